@@ -1,0 +1,69 @@
+"""The project's two Numba decorators, and the disk cache behind them."""
+
+import hashlib
+import os
+import pickle
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core import serialize
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
+
+# Explicit, because a helper would otherwise inherit the flags of its first caller.
+FLAGS: dict[str, Any] = {"nogil": True, "fastmath": False, "error_model": "numpy"}
+
+
+@cache
+def _sources_digest() -> str:
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    toolchain = f"{numba.__version__} {sys.version} {numba.config.BOUNDSCHECK}"
+    return hashlib.sha256(sources + toolchain.encode()).hexdigest()[:16]
+
+
+class _KernelCache(FunctionCache):
+    """One file per compiled signature, named by a digest of all kernel sources.
+
+    Numba's own cache misses edits to helpers in other files, and numbers its files through a shared
+    index, which processes that compile at the same time can mix up.
+    """
+
+    def _path(self, signature: Any, codegen: Any) -> Path:
+        variant = hashlib.sha256(repr((signature, codegen.magic_tuple())).encode()).hexdigest()[:16]
+        return Path(self.cache_path, f"{self._py_func.__name__}.{_sources_digest()}.{variant}.nbc")
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            stored = pickle.loads(self._path(sig, target_context.codegen()).read_bytes())
+        except (OSError, EOFError, pickle.UnpicklingError):
+            return None
+        # Loading needs only the allocator. A full refresh of the context imports most of Numba and SciPy.
+        rtsys.initialize(target_context)
+        return self._impl.rebuild(target_context, stored)
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        if not self._impl.check_cachable(data):
+            return
+        with suppress(OSError), tempfile.TemporaryDirectory(dir=self.cache_path) as folder:
+            draft = Path(folder, "kernel")
+            draft.write_bytes(serialize.dumps(self._impl.reduce(data)))
+            os.replace(draft, self._path(tuple(data.signature.args), data.codegen))
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile a function that Python calls: on first use, without the GIL, and cached on disk."""
+    compiled = numba.njit(no_cfunc_wrapper=True, **FLAGS)(function)
+    with suppress(RuntimeError):  # Raised when no folder is writable: compile in each process then.
+        compiled._cache = _KernelCache(function)
+    return compiled
+
+
+def helper(function: Callable[..., Any]) -> Any:
+    """Compile a function that only kernels call. Having no Python entry point, it compiles sooner."""
+    return numba.extending.register_jitable(**FLAGS)(function)

@@ -1,0 +1,1 @@
+"""Exact search: the index, its metrics and its methods."""

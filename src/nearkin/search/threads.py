@@ -1,0 +1,59 @@
+"""Run GIL-free kernels over chunks of work on all cores."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from numbers import Integral
+from typing import TypeVar
+
+Result = TypeVar("Result")
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Resolve `n_jobs`: None is every usable core, capped by OMP_NUM_THREADS; -1 is all, -2 all but one."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}")
+    if n_jobs is not None and n_jobs > 0:
+        return int(n_jobs)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if n_jobs is not None:
+        return max(1, cores + 1 + n_jobs)
+    cap = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    return min(cores, int(cap)) if cap.isdecimal() and int(cap) > 0 else cores
+
+
+@cache
+def _pool(process_id: int) -> ThreadPoolExecutor:
+    # Keyed by process, because a pool's threads do not survive a fork. Threads start on demand.
+    return ThreadPoolExecutor(256, thread_name_prefix="nearkin")
+
+
+def map_chunks(work: Callable[[int, int], Result], total: int, chunk: int, threads: int) -> list[Result]:
+    """Call `work(start, stop)` over range(total) in steps of `chunk`, and return the results in order.
+
+    The calling thread works too, so Ctrl-C takes effect when its current chunk ends.
+    """
+    if total <= chunk or threads == 1:
+        return [work(start, min(start + chunk, total)) for start in range(0, total, chunk)]
+    starts = range(0, total, chunk)
+    waiting = list(reversed(starts))
+    results: dict[int, Result] = {}
+
+    def drain() -> None:
+        try:
+            while True:
+                try:
+                    start = waiting.pop()
+                except IndexError:
+                    return
+                results[start] = work(start, min(start + chunk, total))
+        finally:
+            waiting.clear()
+
+    helpers = [_pool(os.getpid()).submit(drain) for _ in range(min(threads, len(starts)) - 1)]
+    drain()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+    return [results[start] for start in starts]
