@@ -1,0 +1,1 @@
+"""The scikit-learn classes, over one neighbourhood and one vote."""
