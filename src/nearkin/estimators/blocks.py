@@ -109,7 +109,7 @@ class _WideningSearch:
             if settled.any():
                 yield block[settled], self.reduce(found.select(np.flatnonzero(settled)))
             del found
-            self.repeated_entries += np.count_nonzero(~settled) * 4 * width
+            self.repeated_entries += int((~settled).sum()) * 4 * width
             pooled_now = self._pool_if_worthwhile()
             yield from self._answer_once_each(block[~settled], width if pooled_now else 4 * width)
 
