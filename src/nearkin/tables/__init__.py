@@ -1,0 +1,1 @@
+"""Models that take tables as they come: column kinds, encoding, tuning and explanations."""

@@ -1,0 +1,116 @@
+"""Read the column to predict, and decide whether it holds classes or quantities."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from nearkin.tables import arrow
+from nearkin.tables.cells import Cells, Quantities, category_key
+from nearkin.tables.kinds import has_leading_zeros, holds_quantities
+from nearkin.tables.settings import Settings
+from nearkin.tables.table import Finding, Table
+
+FEW_CLASSES = 15
+
+
+class Target(NamedTuple):
+    name: str
+    task: str
+    reason: str
+    numbers: np.ndarray  # The quantities, or positions in `classes`; NaN for a gap.
+    classes: list[Any]
+    findings: list[Finding]
+
+    @property
+    def known(self) -> np.ndarray:
+        return ~np.isnan(self.numbers)
+
+    @property
+    def values(self) -> np.ndarray:
+        """The quantities, or the labels as typed with None for a gap."""
+        if self.task == "regression":
+            return self.numbers
+        return np.array([*self.classes, None], object)[np.nan_to_num(self.numbers, nan=-1).astype(np.int64)]
+
+
+def read_target(table: Table, name: str, settings: Settings, classes: Sequence[Any] = ()) -> Target:
+    """Read a target. Labels that match one of `classes` take its spelling, and new ones are listed after."""
+    cells = Cells(table, table.find(name), settings)
+    task, reason = settings.task, "as asked"
+    read = None if task == "classification" else cells.numbers()
+    if read is not None and task == "auto":
+        task, reason = _infer_task(cells, read)
+    if read is not None and task == "regression":
+        if len(read.strays) > np.count_nonzero(~np.isnan(read.values)):
+            raise ValueError(f"{cells.quote(int(read.strays[0]))}, but regression needs numbers")
+        numbers, labels, findings = read.values, [], cells.accept(read, "a number")
+    else:
+        numbers, labels, findings = *_read_labels(cells, list(classes)), []
+    if gaps := int(np.isnan(numbers).sum()):
+        message = f"Left out {gaps:,} of {len(numbers):,} rows, which have no value for {cells.name!r}."
+        findings.append(Finding("unlabelled", cells.name, message, gaps))
+    return Target(cells.name, task, reason, numbers, labels, findings)
+
+
+def _infer_task(cells: Cells, read: Quantities) -> tuple[str, str]:
+    if pa.types.is_dictionary(cells.cells.type) or pa.types.is_boolean(cells.cells.type):
+        return "classification", "it holds categories"
+    if not holds_quantities(cells, read):
+        return "classification", "it holds text"
+    values = read.values[~np.isnan(read.values)]
+    levels = np.unique(values)
+    whole = np.array_equal(levels, np.rint(levels))
+    if whole and has_leading_zeros(cells):
+        return "classification", "its numbers have leading zeros"
+    if len(levels) <= 2 or (whole and len(levels) <= min(FEW_CLASSES, len(values) / 2)):
+        return "classification", f"it holds only {len(levels)} different {'whole ' * whole}numbers"
+    return "regression", f"it holds {len(levels):,} different numbers"
+
+
+def _read_labels(cells: Cells, classes: list[Any]) -> tuple[np.ndarray, list[Any]]:
+    # A column declared as categories is taken to the letter, so "Aa" and "AA" can be two classes.
+    exact = pa.types.is_dictionary(cells.cells.type)
+    codes, _ = arrow.distinct(cells.cells) if exact else cells.distinct
+    present, firsts, counts = np.unique(codes, return_index=True, return_counts=True)
+    firsts, counts = firsts[present >= 0], counts[present >= 0]
+    labels = [_plain(label, exact) for label in cells.cells.take(arrow.to_arrow(firsts)).to_pylist()]
+    key_of = str if exact or _letters_of_both_cases([*labels, *classes]) else _label_key
+    spelled = {str(label): position for position, label in enumerate(classes)}
+    keyed = {key_of(label): position for position, label in enumerate(classes)}
+    new: dict[str, Any] = {}
+    for _, _, label in sorted(zip(-counts, map(str, labels), labels, strict=True), key=lambda each: each[:2]):
+        if str(label) not in spelled and key_of(label) not in keyed:
+            new.setdefault(key_of(label), label)  # The commonest spelling names the class.
+    ordered = sort_labels(list(new.values()), exact)
+    keyed |= {key_of(label): position for position, label in enumerate(ordered, len(classes))}
+    positions = [spelled.get(str(label), keyed.get(key_of(label))) for label in labels]
+    return np.array([*positions, np.nan], float)[codes], classes + ordered
+
+
+def _plain(label: Any, exact: bool) -> Any:
+    if isinstance(label, float) and label.is_integer():
+        return int(label)
+    return label.strip() if isinstance(label, str) and not exact else label
+
+
+def _label_key(label: Any) -> str:
+    return category_key(str(label))
+
+
+def _letters_of_both_cases(labels: list[Any]) -> bool:
+    letters = {label for label in labels if isinstance(label, str) and len(label) == 1}
+    return len(letters) - len({letter.casefold() for letter in letters}) >= 5
+
+
+def sort_labels(labels: list[Any], exact: bool) -> list[Any]:
+    """Labels from lowest to highest. Numbers that were read as text keep the order of numbers."""
+    if not exact:
+        with suppress(ValueError, TypeError):
+            return sorted(labels, key=lambda label: (float(label), str(label)))
+    try:
+        return sorted(labels)
+    except TypeError:
+        return sorted(labels, key=str)
