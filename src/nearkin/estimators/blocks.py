@@ -1,6 +1,7 @@
 """Find neighbourhoods in blocks of bounded size, and reduce each block before the next is found."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -55,7 +56,9 @@ def map_within(index: Any, Q: Any, radius: float, reduce: Reduce) -> np.ndarray:
         start, step = 0, max(16, 4 * BLOCK_ENTRIES // max(1, len(index)))
         while start < total:
             block = slice(start, start + step)
-            found = Neighbourhood(*index.within(Q[block] if own is None else index.rows(own[block]), radius))
+            with _naming_rows_of(Q, index):
+                queries = Q[block] if own is None else index.rows(own[block])
+                found = Neighbourhood(*index.within(queries, radius))
             if own is not None:
                 found = found.keep(found.ids != found.spread(own[block]))
             yield block, reduce(found)
@@ -63,6 +66,19 @@ def map_within(index: Any, Q: Any, radius: float, reduce: Reduce) -> np.ndarray:
             start, step = block.stop, min(16 * step, 1 + step * BLOCK_ENTRIES // (1 + len(found.ids)))
 
     return _assemble(total, answers())
+
+
+@contextmanager
+def _naming_rows_of(Q: Any, index: Any) -> Iterator[None]:
+    """An error about a block numbers rows from the block's start, so provoke it again with all of Q."""
+    try:
+        yield
+    except ValueError:
+        try:
+            index.search(Q, 1)
+        except ValueError as error:
+            raise error from None
+        raise
 
 
 def _assemble(total: int, answers: Iterable[tuple[Any, np.ndarray]]) -> np.ndarray:
@@ -120,7 +136,7 @@ class _WideningSearch:
         return self.copies is not None
 
     def _answer_once_each(self, positions: np.ndarray, width: int) -> Answers:
-        if self.own is not None or len(positions) == 1:
+        if self.own is not None or len(positions) == 1 or self.index.metric == "precomputed":
             yield from self.answers(positions, width)
             return
         firsts, inverse = np.unique(first_copies(self.Q[positions]), return_inverse=True)
@@ -133,7 +149,8 @@ class _WideningSearch:
         queries = self.Q[block] if own is None else self.index.rows(own)
         index = self.index if self.copies is None else self.copies.distinct
         exhaustive = width >= len(index)
-        distances, ids = index.search(queries, min(width, len(index)))
+        with _naming_rows_of(self.Q, index):
+            distances, ids = index.search(queries, min(width, len(index)))
         found = Neighbourhood.of(distances, ids)._replace(queries=queries, copies=self.copies)
         if own is not None:
             if self.groups is not None:

@@ -54,6 +54,12 @@ class Neighbourhood(NamedTuple):
             own=None if self.own is None else self.own[positions],
         )
 
+    def followed_by(self, other: "Neighbourhood") -> "Neighbourhood":
+        offsets = np.append(self.offsets, self.offsets[-1] + other.offsets[1:])
+        return Neighbourhood(
+            np.append(self.distances, other.distances), np.append(self.ids, other.ids), offsets
+        )
+
     def first(self, k: int, include_ties: bool | None = None) -> "Neighbourhood":
         """Narrow to k places, as a search for k would find them. By default ties are treated as before."""
         return self.cut(k, self.shares is not None if include_ties is None else include_ties)[0]

@@ -1,5 +1,6 @@
 """One vote for classes and numbers, over any neighbourhood."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -47,7 +48,8 @@ def _call_weights(found: Neighbourhood, function: Callable[[np.ndarray], Any]) -
     for size in np.unique(sizes[sizes > 0]):
         entries = found.offsets[:-1][sizes == size, None] + np.arange(size)
         distances = found.distances[entries]
-        block = np.array(function(distances.copy()), dtype=np.float64)
+        returned = function(distances.copy())
+        block = np.ones(entries.shape) if returned is None else np.array(returned, dtype=np.float64)
         if block.shape != entries.shape:
             raise ValueError(f"the weights function returned shape {block.shape}, not {entries.shape}")
         block[np.isinf(distances)] = 0
@@ -170,7 +172,9 @@ class NumberVote(Vote):
     def __init__(self, values: np.ndarray, row_weights: np.ndarray | None = None) -> None:
         super().__init__(row_weights)
         self.shape = values.shape[1:]
-        self.values = np.ascontiguousarray(values, dtype=np.float64).reshape(len(values), -1)
+        self.values = np.ascontiguousarray(values, dtype=np.float64).reshape(
+            len(values), math.prod(self.shape)
+        )
 
     def predict(self, found: Neighbourhood, weights: Weights = "uniform") -> np.ndarray:
         """Each query's mean, or NaN if nobody voted."""

@@ -17,6 +17,17 @@ from nearkin.files.atomic import replacing
 # The only classes that a file can name, and the modules to import them from.
 SAVABLE = {
     "Index": "search.index",
+    "KNeighborsClassifier": "estimators.classification",
+    "RadiusNeighborsClassifier": "estimators.classification",
+    "KNeighborsRegressor": "estimators.regression",
+    "RadiusNeighborsRegressor": "estimators.regression",
+    "NearestNeighbors": "estimators.unsupervised",
+    "KNeighborsTransformer": "estimators.unsupervised",
+    "RadiusNeighborsTransformer": "estimators.unsupervised",
+    "KNNImputer": "estimators.imputer",
+    "LocalOutlierFactor": "estimators.outliers",
+    "KNeighborsClassifierCV": "estimators.tuning",
+    "KNeighborsRegressorCV": "estimators.tuning",
 }
 # Values stored as text. A datetime is also a date, so it comes first.
 _TEXTS: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
@@ -77,6 +88,8 @@ def _encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
         return {"dict": [_encode(list(item), arrays) for item in value.items()]}
     if isinstance(value, range):
         return {"range": [value.start, value.stop, value.step]}
+    if getattr(value, "format", None) == "csr":
+        return {"csr": _encode([value.data, value.indices, value.indptr, value.shape], arrays)}
     for kind, (text_type, write, _) in _TEXTS.items():
         if isinstance(value, text_type):
             return {kind: write(value)}
@@ -125,6 +138,10 @@ def _decode(node: Any, arrays: dict[str, np.ndarray]) -> Any:
             return dict(items)
         case "range", [start, stop, step]:
             return range(start, stop, step)
+        case "csr", [values, columns, offsets, shape]:
+            matrix = import_module("scipy.sparse").csr_array((values, columns, offsets), shape)
+            matrix.check_format()
+            return matrix
         case "object", [name, state] if name in SAVABLE:
             return _savable(name).from_state(state)
         case _, str(text) if kind in _TEXTS:

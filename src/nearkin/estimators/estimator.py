@@ -1,0 +1,47 @@
+"""What every estimator shares: being fitted or not, and exporting its parameters and fitted attributes."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+
+
+class Estimator(BaseEstimator):
+    _saved: ClassVar[tuple[str, ...]] = ()  # The first of these is set only by a fit that succeeded.
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._saved[0] in self.__dict__
+
+    def _check_fitted(self) -> None:
+        if self._saved[0] not in self.__dict__:
+            raise NotFittedError(f"this {type(self).__name__} instance is not fitted yet: call fit first")
+
+    def _forget(self) -> None:
+        """Become unfitted, so that a fit which fails leaves no mixture of old and new."""
+        for name in self._saved:
+            self.__dict__.pop(name, None)
+
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        """Store a constructor's arguments, given its `locals()`, under their own names."""
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
+
+    def export_state(self) -> dict[str, Any]:
+        self._check_fitted()
+        names = ["n_features_in_", "feature_names_in_", *self._saved]
+        parameters = self.get_params(deep=False)
+        if isinstance(parameters.get("random_state"), np.random.RandomState):
+            parameters["random_state"] = None  # The seed that it gave is among the fitted attributes.
+        return {
+            "parameters": parameters,
+            "fitted": {name: self.__dict__[name] for name in names if name in self.__dict__},
+            "output": getattr(self, "_sklearn_output_config", {}).get("transform"),
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        model, fitted = cls(**state["parameters"]), state["fitted"]
+        model.__dict__.update({name: fitted[name] for name in ("n_features_in_", *cls._saved)})
+        if "feature_names_in_" in fitted:
+            model.feature_names_in_ = fitted["feature_names_in_"]
+        return model if state["output"] is None else model.set_output(transform=state["output"])

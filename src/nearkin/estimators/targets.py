@@ -1,0 +1,129 @@
+"""What the stored rows vote for, by id. Each change makes a new object, so readers keep a steady view."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Growing:
+    """An array with spare room after its end, so that appending takes amortised constant time."""
+
+    def __init__(self, room: np.ndarray, size: int | None = None) -> None:
+        self._room, self.array = room, room[:size]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Growing, (self.array,)
+
+    def extended(self, items: np.ndarray) -> "Growing":
+        room, start, size = self._room, len(self.array), len(self.array) + len(items)
+        if size > len(room):
+            room = np.empty((size + start // 2, *room.shape[1:]), room.dtype)
+            room[:start] = self.array
+        room[start:size] = items
+        return Growing(room, size)
+
+
+def encode_labels(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the sorted classes and each label's position among them, without sorting the labels."""
+    kind = labels.dtype.kind
+    if kind == "i" and labels.min() >= 0 and labels.max() <= len(labels):
+        present = np.bincount(labels) > 0
+        return np.flatnonzero(present).astype(labels.dtype), (np.cumsum(present) - 1)[labels]
+    if kind not in "OUST":
+        classes = np.unique(labels)
+        _check_classes(classes.tolist())
+        return classes, np.searchsorted(classes, labels)
+    items = labels.tolist()
+    distinct = set(items)
+    _check_classes(distinct)
+    try:
+        positions = {label: code for code, label in enumerate(sorted(distinct))}
+    except TypeError:
+        kinds = sorted({type(label).__name__ for label in distinct})
+        raise ValueError(
+            f"Unknown label type: y mixes labels that have no order ({', '.join(kinds)})"
+        ) from None
+    classes = np.fromiter(positions, object, len(positions)).astype(labels.dtype)
+    return classes, np.fromiter(map(positions.__getitem__, items), np.int64, len(items))
+
+
+def _check_classes(classes: Any) -> None:
+    for label in classes:
+        # NaN is unequal to itself, and pandas' NA answers any comparison with NA.
+        if label is None or str(label == label) != "True":
+            raise ValueError(f"Input y contains NaN or a missing label ({label!r})")
+        if isinstance(label, float | np.floating) and not label.is_integer():
+            cause = "infinity" if np.isinf(label) else "continuous values, which need a regressor,"
+            raise ValueError(f"Unknown label type: y contains {cause} such as {label}")
+
+
+def is_text(labels: np.ndarray) -> bool:
+    return isinstance(labels.flat[0], str | bytes)
+
+
+class Labels(NamedTuple):
+    """One output's classes, in sorted order, and the code of each row's class."""
+
+    classes: np.ndarray
+    codes: Growing
+    counts: np.ndarray  # Rows present per class. A class that was announced counts one more, so it stays.
+    totals: np.ndarray  # Their summed sample weights.
+
+    @classmethod
+    def of(cls, labels: np.ndarray, weights: np.ndarray | None) -> "Labels":
+        classes, codes = encode_labels(labels)
+        return cls(classes, Growing(codes), np.bincount(codes), np.bincount(codes, weights).astype(float))
+
+    def extended(self, labels: np.ndarray, weights: np.ndarray | None) -> "Labels":
+        classes, codes = encode_labels(labels)
+        known, positions = self._knowing(classes)
+        return known._counting(positions[codes], weights, 1)._replace(
+            codes=known.codes.extended(positions[codes])
+        )
+
+    def announcing(self, classes: np.ndarray) -> "Labels":
+        known, positions = self._knowing(encode_labels(classes)[0])
+        return known._counting(positions, np.zeros(len(positions)), 1)
+
+    def without(self, ids: np.ndarray, weights: np.ndarray | None) -> "Labels":
+        rest = self._counting(self.codes.array[ids], weights, -1)
+        left = rest.counts > 0
+        if left.all() or not left.any():
+            return rest
+        codes = np.maximum(np.cumsum(left) - 1, 0)[self.codes.array]
+        return Labels(self.classes[left], Growing(codes), rest.counts[left], rest.totals[left])
+
+    def _counting(self, codes: np.ndarray, weights: np.ndarray | None, sign: int) -> "Labels":
+        return self._replace(
+            counts=self.counts + sign * np.bincount(codes, minlength=len(self.classes)),
+            totals=self.totals + sign * np.bincount(codes, weights, len(self.classes)),
+        )
+
+    def _knowing(self, classes: np.ndarray) -> tuple["Labels", np.ndarray]:
+        """Add whichever of `classes` are new, and return their codes too."""
+        if is_text(classes) != is_text(self.classes):
+            raise ValueError(
+                f"the label {classes[0]!r} is of another type than the class {self.classes[0]!r}"
+            )
+        positions = np.searchsorted(self.classes, classes)
+        if (self.classes.take(positions, mode="clip") == classes).all():
+            return self, positions
+        merged = np.union1d(self.classes, classes)
+        moved = np.searchsorted(merged, self.classes)
+        counts, totals = np.zeros(len(merged), np.int64), np.zeros(len(merged))
+        counts[moved], totals[moved] = self.counts, self.totals
+        return Labels(merged, Growing(moved[self.codes.array]), counts, totals), np.searchsorted(
+            merged, classes
+        )
+
+    def class_weights(self, class_weight: Any) -> np.ndarray | None:
+        if class_weight is None:
+            return None
+        if class_weight == "balanced":
+            return np.divide(
+                self.totals.max(), self.totals, out=np.ones(len(self.totals)), where=self.totals > 0
+            )
+        weights = np.array([class_weight.get(label, 1) for label in self.classes], float)
+        if not (np.isfinite(weights) & (weights >= 0)).all():
+            raise ValueError(f"class weights must be finite and not negative: {class_weight}")
+        return weights

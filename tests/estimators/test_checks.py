@@ -1,0 +1,49 @@
+"""scikit-learn's checks of its estimator protocol."""
+
+import pytest
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import nearkin
+
+ESTIMATORS = [
+    nearkin.KNeighborsClassifier(),
+    nearkin.KNeighborsRegressor(),
+    nearkin.RadiusNeighborsClassifier(),
+    nearkin.RadiusNeighborsRegressor(),
+    nearkin.NearestNeighbors(),
+    nearkin.KNeighborsTransformer(),
+    nearkin.RadiusNeighborsTransformer(),
+    nearkin.KNNImputer(),
+    nearkin.LocalOutlierFactor(),
+    nearkin.LocalOutlierFactor(novelty=True),
+    nearkin.KNeighborsClassifierCV(),
+    nearkin.KNeighborsRegressorCV(),
+    nearkin.KNeighborsClassifier(include_ties=True, tie_break="random"),
+    nearkin.KNeighborsRegressor(metric="precomputed"),
+]
+
+
+EQUIVALENCE = [
+    "check_sample_weight_equivalence_on_dense_data",
+    "check_sample_weight_equivalence_on_sparse_data",
+]
+
+
+def expected_failures(estimator):
+    match estimator:
+        case nearkin.KNeighborsClassifier() | nearkin.KNeighborsRegressor():
+            return dict.fromkeys(EQUIVALENCE, "a weight scales a vote, but a repeated row takes more places")
+        case nearkin.RadiusNeighborsClassifier(radius=1):
+            checks = [*EQUIVALENCE, "check_class_weight_classifiers"]
+            return dict.fromkeys(
+                checks, "these checks ask about rows with no neighbour in the default radius"
+            )
+        case nearkin.KNeighborsClassifierCV():
+            return {"check_class_weight_classifiers": "accuracy picks k = 1, where weights cannot matter"}
+    return {}
+
+
+@pytest.mark.filterwarnings("ignore")
+@parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures, xfail_strict=True)
+def test_protocol(estimator, check):
+    check(estimator)

@@ -1,0 +1,111 @@
+"""Adding and removing rows answers as a new fit would."""
+
+import pickle
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from nearkin import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors, RadiusNeighborsClassifier
+
+
+def test_a_class_may_arrive_later():
+    model = KNeighborsClassifier(1).fit([[0], [10]], ["a", "b"]).partial_fit([[4]], ["abacus"])
+    assert model.predict([[5], [11]]).tolist() == ["abacus", "b"]
+    assert model.classes_.tolist() == ["a", "abacus", "b"]
+
+
+def test_announced_classes_stay_and_others_leave_with_their_rows():
+    model = KNeighborsClassifier(1).partial_fit([[0], [1], [2]], [5, 6, 7], classes=[4, 5])
+    assert model.remove([0, 1]).classes_.tolist() == [4, 5, 7]
+    assert model.predict_proba([[0]]).tolist() == [[0, 0, 1]]
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: KNeighborsClassifier(4, class_weight="balanced", tie_break="nearest"),
+        lambda: KNeighborsClassifier(4, weights="distance", include_ties=True),
+        lambda: RadiusNeighborsClassifier(1.5, outlier_label="most_frequent"),
+        lambda: KNeighborsRegressor(4, weights="gaussian"),
+    ],
+)
+def test_any_history_equals_a_fit_on_the_surviving_rows(make, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(0, 6, (120, 2)) * rng.choice([1, 1, 1, 1e6], (120, 1))
+    y = rng.integers(0, 2 + np.arange(120) // 10) * 7 % 13
+    weights = np.where(np.arange(120) < 40, 1, rng.integers(0, 3, 120))
+    model, alive = make().fit(X[:20], y[:20]), np.arange(20)
+    for start in range(20, 120, 10):
+        new = np.arange(start, start + 10)
+        model.partial_fit(X[new], y[new], sample_weight=weights[new] if start >= 40 else None)
+        gone = rng.choice(np.append(alive, new), 6, replace=False)
+        model, alive = (
+            pickle.loads(pickle.dumps(model.remove(gone))),
+            np.setdiff1d(np.append(alive, new), gone),
+        )
+        refit = make().fit(X[alive], y[alive], weights[alive])
+        assert model.n_samples_fit_ == len(alive)
+        for Q in (X[::7] + 0.5, None):
+            method = "predict_proba" if hasattr(model, "predict_proba") else "predict"
+            np.testing.assert_allclose(getattr(model, method)(Q), getattr(refit, method)(Q))
+
+
+def test_ids_are_never_reused():
+    model = NearestNeighbors(n_neighbors=1).partial_fit([[0], [5]]).remove(1).partial_fit([[6]])
+    assert model.kneighbors([[5]])[1] == 2
+    assert model.kneighbors_graph([[5]]).toarray().tolist() == [[0, 0, 1]]
+
+
+@pytest.mark.parametrize(
+    ("X", "y", "cause"),
+    [
+        ([[np.nan]], ["c"], "NaN"),
+        ([[1, 2]], ["c"], "features"),
+        ([[1]], [3], "type"),
+        ([[1]], [None], "missing"),
+    ],
+)
+def test_a_refused_batch_changes_nothing(X, y, cause):
+    model = KNeighborsClassifier(1).fit([[0], [10]], ["a", "b"])
+    with pytest.raises(ValueError, match=cause):
+        model.partial_fit(X, y)
+    assert model.classes_.tolist() == ["a", "b"]
+    assert model.partial_fit([[4]], ["d"]).predict([[3]]) == "d"
+
+
+def test_a_refused_removal_changes_nothing():
+    model = KNeighborsClassifier(1).fit([[0], [10]], ["a", "b"])
+    with pytest.raises(ValueError, match="7"):
+        model.remove([0, 7])
+    assert model.predict([[1]]) == "a"
+
+
+def test_threads_predict_while_another_adds_classes():
+    Q = np.arange(10.0)[:, None]
+    model = KNeighborsClassifier(1).fit(Q, 1000 + np.arange(10))
+
+    def write():
+        for step in range(300):  # Each new class sorts first, so every code changes.
+            model.partial_fit([[100.0 + step]], [999 - step])
+            if step % 3 == 0:
+                model.remove(10 + step)
+
+    def read():
+        while True:
+            assert model.predict([*Q, [1e4]])[:10].tolist() == list(range(1000, 1010))
+            np.testing.assert_array_equal(model.predict_proba(Q)[:, -10:], np.eye(10))
+            if writer.done():
+                return
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            writer = pool.submit(write)
+            for task in [writer, *[pool.submit(read) for _ in range(3)]]:
+                task.result()
+    finally:
+        sys.setswitchinterval(interval)

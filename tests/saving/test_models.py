@@ -1,0 +1,42 @@
+"""Every kind of model survives saving, and files from earlier releases still open."""
+
+import numpy as np
+import pytest
+from saving.kinds import FRAME, KINDS, NUMBERS, X, changed_classifier
+
+import nearkin
+
+
+@pytest.mark.parametrize("mmap", [False, True])
+@pytest.mark.parametrize("kind", KINDS)
+def test_round_trip(kind, mmap, tmp_path):
+    make, ask = KINDS[kind]
+    nearkin.save(model := make(), tmp_path / "model")
+    loaded = nearkin.load(tmp_path / "model", mmap=mmap)
+    assert type(loaded) is type(model)
+    assert set(dir(loaded)) == set(dir(model))
+    np.testing.assert_array_equal(ask(loaded), ask(model))
+
+
+@pytest.mark.parametrize("mmap", [False, True])
+def test_a_loaded_model_grows_with_the_same_ids(mmap, tmp_path):
+    nearkin.save(changed_classifier(), tmp_path / "model")
+    loaded = nearkin.load(tmp_path / "model", mmap=mmap).partial_fit(FRAME[:1] + 50, ["far"])
+    assert loaded.kneighbors(FRAME[:1] + 50, 1)[1] == 17
+    nearkin.save(loaded, tmp_path / "model")
+    assert nearkin.load(tmp_path / "model").remove(17).classes_.tolist() == ["a", "b", "c", "new"]
+
+
+def test_unfitted_models_and_functions_are_refused(tmp_path):
+    with pytest.raises(ValueError, match="not fitted"):
+        nearkin.save(nearkin.KNeighborsRegressor(), tmp_path / "model")
+    with pytest.raises(ValueError, match="callable"):
+        nearkin.save(nearkin.KNeighborsRegressor(weights=np.exp).fit(X, NUMBERS), tmp_path / "model")
+    assert not list(tmp_path.iterdir())
+
+
+def test_targets_that_do_not_match_the_rows_are_refused():
+    state = nearkin.KNeighborsRegressor().fit(X, NUMBERS).export_state()
+    state["fitted"]["_targets"] = state["fitted"]["_targets"][:3]
+    with pytest.raises(ValueError, match="do not match"):
+        nearkin.KNeighborsRegressor.from_state(state)
