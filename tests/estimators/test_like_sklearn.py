@@ -93,9 +93,11 @@ def test_any_label_type(labels, wrap):
     ("labels", "cause"),
     [(["a", None], "missing"), (["a", pd.NA], "missing"), (["a", 1], "mixes"), ([0.5, 1], "regressor")],
 )
-def test_bad_labels_are_named(labels, cause):
+def test_bad_labels_are_named_and_the_old_fit_stays(labels, cause):
+    model = nearkin.KNeighborsClassifier(1).fit(X, LABELS)
     with pytest.raises(ValueError, match=cause):
-        nearkin.KNeighborsClassifier(1).fit(X[:2], np.array(labels, object))
+        model.fit(X[:2, :1], labels)
+    np.testing.assert_array_equal(model.predict(X), LABELS)
 
 
 def test_columns_in_another_order_are_refused():

@@ -54,14 +54,13 @@ class IndexedEstimator(MultiOutputMixin, Estimator):
         elif hasattr(X, "get_arrays"):  # One of scikit-learn's trees.
             X = X.get_arrays()[0]
         check_parameters(self.__dict__)
-        self._forget()
         self._resolve_metric()
         return self._rows(X, reset=True)
 
     def _resolve_metric(self) -> None:
         metric, params = self.metric, dict(self.metric_params or {})
         if "p" in params and self.p is not None:
-            warnings.warn("metric_params holds p, so the parameter p is ignored", SyntaxWarning, stacklevel=4)
+            warnings.warn("metric_params holds p, so the parameter p is ignored", SyntaxWarning, stacklevel=5)
         if metric in ("minkowski", "p"):
             params = {"p": 2 if self.p is None else self.p, "w": None} | params
             if params["w"] is None and params["p"] in _MINKOWSKI_NAMES:

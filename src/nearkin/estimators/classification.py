@@ -40,15 +40,14 @@ class _Classifier(ClassifierMixin, SupervisedEstimator):
     @available_if(can_grow)
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Store more rows, under the next ids. New classes may come at any time, listed or not."""
-        if self.__sklearn_is_fitted__():
-            self._grow(X, y, sample_weight)
-        else:
-            self.fit(X, y, sample_weight)
-        if classes is not None:
-            with self._guard.changing():
-                pairs = zip(self._targets, classes if self.outputs_2d_ else [classes], strict=True)
-                self._targets = [labels.announcing(np.asarray(known)) for labels, known in pairs]
-        return self
+
+        def announce(targets: list[Labels]) -> list[Labels]:
+            if classes is None:
+                return targets
+            pairs = zip(targets, classes if self.outputs_2d_ else [classes], strict=True)
+            return [labels.announcing(np.asarray(known)) for labels, known in pairs]
+
+        return self._grow(X, y, sample_weight, announce)
 
     def predict(self, X: Any) -> np.ndarray:
         """The class that wins each row's vote. With None, each stored row's, itself left out."""

@@ -1,14 +1,34 @@
 """What every estimator shares: being fitted or not, and exporting its parameters and fitted attributes."""
 
-from typing import Any, ClassVar, Self
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def afresh(fit: Method) -> Method:
+    """Make a fit start from an unfitted model, and leave the model as it was if it fails."""
+
+    @wraps(fit)
+    def fit_or_restore(self: Any, *args: Any, **kwargs: Any) -> Any:
+        before = self.__dict__.copy()
+        self.__dict__.pop(self._saved[0], None)
+        try:
+            return fit(self, *args, **kwargs)
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    return cast(Method, fit_or_restore)
+
 
 class Estimator(BaseEstimator):
-    _saved: ClassVar[tuple[str, ...]] = ()  # The first of these is set only by a fit that succeeded.
+    _saved: ClassVar[tuple[str, ...]] = ()  # A model that has the first of these is fitted.
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._saved[0] in self.__dict__
@@ -16,11 +36,6 @@ class Estimator(BaseEstimator):
     def _check_fitted(self) -> None:
         if self._saved[0] not in self.__dict__:
             raise NotFittedError(f"this {type(self).__name__} instance is not fitted yet: call fit first")
-
-    def _forget(self) -> None:
-        """Become unfitted, so that a fit which fails leaves no mixture of old and new."""
-        for name in self._saved:
-            self.__dict__.pop(name, None)
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments, given its `locals()`, under their own names."""

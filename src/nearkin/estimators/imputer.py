@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
 from nearkin.estimators.blocks import BLOCK_ENTRIES, map_nearest
-from nearkin.estimators.estimator import Estimator
+from nearkin.estimators.estimator import Estimator, afresh
 from nearkin.estimators.inputs import check_parameters
 from nearkin.estimators.neighbourhood import Neighbourhood
 from nearkin.estimators.vote import NumberVote, Weights
@@ -57,6 +57,7 @@ class KNNImputer(TransformerMixin, Estimator):
         value = self.missing_values
         return value if isinstance(value, Real) and value == value else None
 
+    @afresh
     def fit(self, X: Any, y: Any = None) -> Self:
         """Store the rows that gaps will be filled from."""
         check_parameters(self.__dict__)
@@ -64,7 +65,6 @@ class KNNImputer(TransformerMixin, Estimator):
             raise ValueError(f"metric must be 'nan_euclidean' or a function, not {self.metric!r}")
         if isinstance(self.missing_values, str):
             raise ValueError(f"missing_values must be a number or NaN, not {self.missing_values!r}")
-        self._forget()
         rows = self._rows(X, reset=True, copy=True)
         self._describe(rows)
         self._index = self._new_index(rows)

@@ -80,6 +80,8 @@ def as_target(y: Any, n_rows: int, owner: str, flatten_column: bool) -> np.ndarr
     """Return y as a 1-D or 2-D array with one item, or row, for each row of X."""
     if y is None:
         raise ValueError(f"{owner} requires y to be passed, but the target y is None")
+    if isinstance(y, list) and len(kinds := set(map(type, y))) > 1 and str in kinds:
+        y = np.array(y, object)  # NumPy would turn a NaN or number among text into text.
     y = y.toarray() if scipy.sparse.issparse(y) else np.asarray(y)
     if y.dtype.kind == "c":
         raise ValueError("Complex data not supported in y")
@@ -89,7 +91,7 @@ def as_target(y: Any, n_rows: int, owner: str, flatten_column: bool) -> np.ndarr
         raise ValueError(f"X and y have inconsistent numbers of samples: {n_rows} and {len(y)}")
     if flatten_column and y.shape[1:] == (1,):
         message = "A column-vector y was passed when a 1d array was expected, so it was flattened"
-        warnings.warn(message, DataConversionWarning, stacklevel=4)
+        warnings.warn(message, DataConversionWarning, stacklevel=5)
         return y.ravel()
     return y
 

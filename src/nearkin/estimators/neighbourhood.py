@@ -71,12 +71,14 @@ class Neighbourhood(NamedTuple):
             counts = self.copies.sizes[self.ids]
             if self.own is not None:
                 counts -= self.ids == self.spread(self.copies.leaders[self.own])
-        kept, shares = np.empty(len(self.ids), np.int64), np.empty(len(self.ids))
+        room = len(self.ids) if include_ties else min(len(self.ids), k * self.n_queries)
+        distances, ids, shares = np.empty(room), np.empty(room, np.int64), np.empty(room * include_ties)
         offsets, limits = np.zeros(len(self.offsets), np.int64), np.empty(self.n_queries)
-        votes.cut(self.distances, counts, self.offsets, int(k), include_ties, kept, shares, offsets, limits)
-        kept, shares = kept[: offsets[-1]], shares[: offsets[-1]]
-        narrowed = self._replace(shares=None)._entries(kept, offsets)
-        return narrowed._replace(shares=shares) if include_ties else narrowed, limits
+        inputs = self.distances, self.ids, counts, self.offsets, int(k), include_ties
+        votes.cut(*inputs, distances, ids, shares, offsets, limits)
+        kept = slice(offsets[-1])
+        narrowed = self._replace(distances=distances[kept], ids=ids[kept], offsets=offsets)
+        return narrowed._replace(shares=shares[kept] if include_ties else None), limits
 
     def _entries(self, entries: np.ndarray, offsets: np.ndarray) -> "Neighbourhood":
         shares = None if self.shares is None else self.shares[entries]

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import OutlierMixin
 from sklearn.utils.metaestimators import available_if
 
+from nearkin.estimators.estimator import afresh
 from nearkin.estimators.queries import NearestQueries
 
 
@@ -52,13 +53,14 @@ class LocalOutlierFactor(OutlierMixin, NearestQueries):
     ) -> None:
         self._keep(locals())
 
+    @afresh
     def fit(self, X: Any, y: Any = None) -> Self:
         """Store the rows, and score each against the others."""
         rows = self._start_fit(X)
         self._store(rows)
         if self.n_neighbors > self.n_samples_fit_:
             message = f"X has {self.n_samples_fit_} rows, so n_neighbors will be set to (n_samples - 1)"
-            warnings.warn(message, stacklevel=2)
+            warnings.warn(message, stacklevel=3)
         self.n_neighbors_ = max(1, min(self.n_neighbors, self.n_samples_fit_ - 1))
         distances, ids = self.kneighbors(None, self.n_neighbors_)
         self._reaches = distances[:, -1].copy()
@@ -69,7 +71,7 @@ class LocalOutlierFactor(OutlierMixin, NearestQueries):
         )
         if scores.min() < -1e7 and not self.novelty:
             message = "Duplicate values outnumber n_neighbors, which inflates the factors of rows near them"
-            warnings.warn(message, stacklevel=2)
+            warnings.warn(message, stacklevel=3)
         return self
 
     @_only_if(False, "fit_predict")

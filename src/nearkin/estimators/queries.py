@@ -50,7 +50,7 @@ class NearestQueries(IndexedEstimator):
     def _nearest(self, X: Any, n_neighbors: int | None) -> Neighbourhood:
         index, Q = self._queries(X)
         k = self._checked_k(index, Q, self.n_neighbors if n_neighbors is None else n_neighbors)
-        return self._ask(Q, lambda Q: Neighbourhood.of(*index.search(Q, k)))
+        return self._guard.read(lambda _: self._ask(Q, lambda Q: Neighbourhood.of(*index.search(Q, k))))
 
     def _checked_k(self, index: Any, Q: Any, k: Any) -> int:
         if type(k) is not int and not isinstance(k, Integral):
@@ -94,7 +94,7 @@ class RadiusQueries(IndexedEstimator):
     def _within(self, X: Any, radius: Any, nearest_first: bool) -> Neighbourhood:
         index, Q = self._queries(X)
         radius = self.radius if radius is None else radius
-        found = self._ask(Q, lambda Q: Neighbourhood(*index.within(Q, radius)))
+        found = self._guard.read(lambda _: self._ask(Q, lambda Q: Neighbourhood(*index.within(Q, radius))))
         if nearest_first:
             return found
         graph = scipy.sparse.csr_array(found[:3], shape=(found.n_queries, self._next_id))

@@ -33,10 +33,7 @@ class _Regressor(RegressorMixin, SupervisedEstimator):
     @available_if(can_grow)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Store more rows, under the next ids. Answers are then those of one fit on all the rows."""
-        if not self.__sklearn_is_fitted__():
-            return self.fit(X, y, sample_weight)
-        self._grow(X, y, sample_weight)
-        return self
+        return self._grow(X, y, sample_weight)
 
     def predict(self, X: Any) -> np.ndarray:
         """The weighted mean of each row's neighbours. With None, of each stored row's, itself left out."""

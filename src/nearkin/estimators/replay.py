@@ -1,5 +1,7 @@
 """Answer for many candidates from one recorded search."""
 
+import copy
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -34,7 +36,7 @@ class Recording:
         self._queries += found.n_queries
         return np.arange(self._queries - found.n_queries, self._queries)
 
-    def is_of(self, X: Any) -> bool:
+    def _is_of(self, X: Any) -> bool:
         """Whether X holds the recorded queries, which a scorer may have copied or converted."""
         if X is self._X:
             return True
@@ -45,7 +47,15 @@ class Recording:
             return (scipy.sparse.csr_array(rows) != scipy.sparse.csr_array(self._rows)).nnz == 0
         return np.array_equal(rows, self._rows.astype(rows.dtype), equal_nan=True)
 
-    def narrowed(self, k: int) -> Any:
+    def models(self, k: int, weightings: list[Any]) -> Iterator[Any]:
+        """Fitted models for k and each weighting, which answer the recorded queries without a search."""
+        replay = self._is_of, self._narrowed(k)
+        for weights in weightings:
+            model = copy.copy(self._model)
+            model.n_neighbors, model.weights, model._replay = k, weights, replay
+            yield model
+
+    def _narrowed(self, k: int) -> Any:
         """Return a function that reduces the recorded neighbourhoods as a search for k would find them."""
         if self._blocks is None:
             return lambda reduce: self._search(lambda found: reduce(found.first(k)))

@@ -1,5 +1,6 @@
 """What classifiers and regressors share: storing targets beside the rows, and polling the neighbours."""
 
+import math
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
@@ -8,9 +9,16 @@ from sklearn.utils import Tags
 
 from nearkin.estimators.base import GrowingEstimator
 from nearkin.estimators.blocks import Reduce
+from nearkin.estimators.estimator import afresh
 from nearkin.estimators.inputs import as_target, as_weights
 from nearkin.estimators.neighbourhood import Neighbourhood
 from nearkin.estimators.targets import Growing
+
+Amend = Callable[[Any], Any]
+
+
+def _unchanged(targets: Any) -> Any:
+    return targets
 
 
 class SupervisedEstimator(GrowingEstimator):
@@ -32,29 +40,40 @@ class SupervisedEstimator(GrowingEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Store rows and targets. `sample_weight` scales votes; a row of weight 0 is no neighbour."""
+        return self._begin(X, y, sample_weight)
+
+    @afresh
+    def _begin(self, X: Any, y: Any, sample_weight: Any, amend: Amend = _unchanged) -> Self:
         rows = self._start_fit(X)
         y, weights = self._checked_targets(rows, y, sample_weight)
         if weights is not None and not weights.any():
             raise ValueError("every sample_weight is zero, so no row could be a neighbour")
         self._output_shape = y.shape[1:]
         self._row_weights = None if weights is None else Growing(weights.copy())
-        self._targets = self._first_targets(y.reshape(len(y), -1), weights)
+        self._targets = amend(self._first_targets(y.reshape(len(y), -1), weights))
         self._store(rows, weights)
         return self
 
-    def _grow(self, X: Any, y: Any, sample_weight: Any) -> None:
+    def _grow(self, X: Any, y: Any, sample_weight: Any, amend: Amend = _unchanged) -> Self:
+        """Add rows, or fit the first ones. `amend` has the last word on the new targets."""
+        if not self.__sklearn_is_fitted__():
+            return self._begin(X, y, sample_weight, amend)
         rows = self._rows(X)
         y, weights = self._checked_targets(rows, y, sample_weight)
-        if y.size // len(y) != np.prod(self._output_shape, dtype=int):
+        if y.size // len(y) != math.prod(self._output_shape):
             raise ValueError(f"each target had the shape {self._output_shape} in fit, but now {y.shape[1:]}")
         with self._guard.changing():
             # Nothing is changed until everything that could be refused has been accepted.
-            targets, row_weights = self._more_targets(y.reshape(len(y), -1), weights), self._row_weights
+            targets, row_weights = (
+                amend(self._more_targets(y.reshape(len(y), -1), weights)),
+                self._row_weights,
+            )
             if row_weights is not None or weights is not None:
                 row_weights = row_weights or Growing(np.ones(self._next_id))
                 row_weights = row_weights.extended(np.ones(len(y)) if weights is None else weights)
             self._store(rows, weights)
             self._targets, self._row_weights = targets, row_weights
+        return self
 
     def _checked_targets(self, rows: Any, y: Any, sample_weight: Any) -> tuple[np.ndarray, np.ndarray | None]:
         y = as_target(y, rows.shape[0], type(self).__name__, self._flattens_column)

@@ -1,10 +1,9 @@
 """Choose k, vote weights and metric, scoring every candidate from one search per metric and fold."""
 
-import copy
 import inspect
 import warnings
 from collections.abc import Iterable, Iterator
-from itertools import product
+from itertools import chain, product
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,10 +13,11 @@ from sklearn.metrics import check_scoring
 from sklearn.utils import Tags, _safe_indexing
 
 from nearkin.estimators.classification import KNeighborsClassifier
-from nearkin.estimators.estimator import Estimator
+from nearkin.estimators.estimator import Estimator, afresh
 from nearkin.estimators.inputs import as_rows, as_target, as_weights, check_parameters
 from nearkin.estimators.regression import KNeighborsRegressor
 from nearkin.estimators.replay import Recording
+from nearkin.search.threads import map_chunks, thread_count
 
 DEFAULT_KS = tuple(range(1, 22))
 _GRID = ("metric", "n_neighbors", "weights")  # GridSearchCV's order, which decides between equal scores.
@@ -67,9 +67,9 @@ class _Tuner(MultiOutputMixin, Estimator):
     def best_score_(self) -> float:
         return self.cv_results_["mean_test_score"][self.best_index_]
 
+    @afresh
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Score every candidate, then fit the best on all the rows. `groups` goes to the splitter."""
-        self._forget()
         grid = {name: _candidates(name, getattr(self, name)) for name in _GRID}
         rows = as_rows(self, X, reset=True)
         X = X if hasattr(X, "columns") else rows
@@ -150,16 +150,22 @@ class _Tuner(MultiOutputMixin, Estimator):
         )
         if split is not None and grid["metric"] == ["precomputed"]:
             train[0], test[0] = (_safe_indexing(part[0], split[0], axis=1) for part in (train, test))
-        scorer = self._scorer()
         for metric in grid["metric"]:
             model = self._model(metric=metric, n_neighbors=max(grid["n_neighbors"], default=1), weights=None)
             recording = Recording(model.fit(*train), test[0], leave_one_out=split is None)
-            for k in grid["n_neighbors"]:
-                replay = recording.is_of, recording.narrowed(k)
-                for vote_weights in grid["weights"]:
-                    candidate = copy.copy(model)
-                    candidate.n_neighbors, candidate.weights, candidate._replay = k, vote_weights, replay
-                    yield self._score(scorer, candidate, *test)
+            yield from chain.from_iterable(self._replayed_scores(grid, recording, test))
+
+    def _replayed_scores(self, grid: Any, recording: Recording, test: list[Any]) -> list[list[float]]:
+        scorer, ks = self._scorer(), grid["n_neighbors"]
+
+        def score_k(start: int, _: int) -> list[float]:
+            return [self._score(scorer, each, *test) for each in recording.models(ks[start], grid["weights"])]
+
+        # Users' functions and scikit-learn's scorers need not be safe in threads.
+        threaded = scorer is self._model_class.score and not any(map(callable, grid["weights"]))
+        return map_chunks(
+            score_k, len(ks), 1, thread_count(self.n_jobs) if threaded and len(test[1]) > 2000 else 1
+        )
 
     def export_state(self) -> dict[str, Any]:
         state, kind = super().export_state(), type(self.cv)

@@ -6,10 +6,12 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.metaestimators import available_if
 
 from nearkin.estimators.base import GrowingEstimator, can_grow
+from nearkin.estimators.estimator import afresh
 from nearkin.estimators.queries import NearestQueries, RadiusQueries
 
 
 class _Unsupervised(GrowingEstimator):
+    @afresh
     def fit(self, X: Any, y: Any = None) -> Self:
         """Store the rows of X, with ids counting from 0."""
         self._store(self._start_fit(X))

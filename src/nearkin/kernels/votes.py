@@ -25,16 +25,18 @@ def scramble(bits: Any) -> Any:
 @kernel
 def cut(
     distances: Array,
+    ids: Array,
     counts: Array,
     offsets: Array,
     k: int,
     include_ties: bool,
-    kept: Array,
+    new_distances: Array,
+    new_ids: Array,
     shares: Array,
     new_offsets: Array,
     limits: Array,
 ) -> None:
-    """List the entries that fill k places, where entry e stands for counts[e] rows (one, if counts is empty).
+    """Copy the entries that fill k places, where entry e stands for counts[e] rows (one, if counts is empty).
 
     limits[i] receives the largest distance that could still win a place.
     """
@@ -55,7 +57,9 @@ def cut(
             count = counts[entry] if len(counts) else 1
             if count == 0:
                 continue
-            kept[size], shares[size] = entry, 1.0
+            new_distances[size], new_ids[size] = distances[entry], ids[entry]
+            if include_ties:
+                shares[size] = 1.0
             size += 1
             if distances[entry] < floor:
                 nearer, first_tied = nearer + count, size
@@ -105,24 +109,23 @@ def elect(
     """
     for query in range(len(winners)):
         start, stop = offsets[query], offsets[query + 1]
-        total, best = 0.0, 0.0
+        total, best, leader = 0.0, 0.0, -1
         for entry in range(start, stop):
-            tally[codes[entry]] += weights[entry]
+            code = codes[entry]
+            votes = tally[code] = tally[code] + weights[entry]
             total += weights[entry]
-            if tally[codes[entry]] > best:
-                best = tally[codes[entry]]
+            if votes > best:
+                best, leader = votes, code
         # Sums that differ only by their rounding are tied.
         floor = best * (1 - (stop - start) * EPSILON - include_ties * TIE_TOLERANCE)
-        winner, reach, contested = -1, 0.0, False
-        for entry in range(start, stop):
+        winner, reach = leader if best > 0.501 * total else -1, 0.0  # A clear majority has no rival.
+        for entry in range(start, stop if winner < 0 else start):
             code = codes[entry]
             if code == winner or tally[code] < floor or weights[entry] <= 0:
                 continue
             if winner < 0:
                 winner, reach = code, distances[entry] * (1 + TIE_TOLERANCE)
-                continue
-            contested = True
-            if rule == RANDOM:
+            elif rule == RANDOM:
                 if scramble(draws[query] + np.uint64(code)) < scramble(draws[query] + np.uint64(winner)):
                     winner = code
             elif code < winner and (rule == LOWEST or (include_ties and distances[entry] <= reach)):
@@ -134,7 +137,7 @@ def elect(
                 code = codes[entry]
                 leading = tally[code] >= floor
                 probabilities[query, code] = (best if leading else tally[code]) / total
-                outranked |= contested and leading and code < winner
+                outranked |= leading and code < winner
             if outranked:
                 probabilities[query, winner] = np.nextafter(best / total, 2.0)
         for entry in range(start, stop):
