@@ -1,0 +1,61 @@
+"""LIBSVM's format: on each line a label, then index:value for each value that is not zero."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from nearkin.files.source import Source, check_width, excerpt
+from nearkin.files.text import Text
+from nearkin.tables.table import Table
+
+_PAIR = re.compile(r"([0-9]{1,18}):([-+]?(?:[0-9]+\.?[0-9]*+|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|nan)")
+_CLOCK = re.compile(r"[0-9]{1,2}:[0-5][0-9]")
+_BATCH_CELLS = 1 << 23
+
+
+def _words(line: str) -> list[str]:
+    return [word for word in line.partition("#")[0].split() if not word.startswith("qid:")]
+
+
+def is_libsvm(head: list[str]) -> bool:
+    pairs = [word for line in head[:5] for word in _words(line)[1:]]
+    # "2024-05-01 10:30" is a date and a time.
+    return 2 * sum(bool(_PAIR.fullmatch(word)) for word in pairs) > len(pairs) and not all(
+        map(_CLOCK.fullmatch, pairs)
+    )
+
+
+def _rows(text: Text) -> Iterator[tuple[int, str, dict[int, float]]]:
+    text.rewind()
+    for number, line in enumerate(text, 1):
+        if not (words := _words(line)):
+            continue
+        label = "" if ":" in words[0] else words.pop(0)
+        values: dict[int, float] = {}
+        for word in words:
+            if not (pair := _PAIR.fullmatch(word)):
+                raise ValueError(f"line {number}: {excerpt(word)} should be index:value")
+            if int(pair[1]) in values:
+                raise ValueError(f"line {number} gives feature {pair[1]} twice")
+            values[int(pair[1])] = float(pair[2])
+        yield number, label, values
+
+
+def read_libsvm(text: Text, source: Source) -> Iterator[Table]:
+    # A feature that the caller expects and the file never mentions is zero throughout.
+    indices = {int(m[1]) for name in source.expected if (m := re.fullmatch(r"feature ([0-9]{1,18})", name))}
+    for _, _, values in _rows(text):
+        indices.update(values)
+        check_width(len(indices))
+    positions = {index: position for position, index in enumerate(sorted(indices))}
+    source.target = "label"
+    names = [source.target, *(f"feature {index}" for index in positions)]
+    rows = _rows(text)
+    while batch := list(islice(rows, min(50_000, _BATCH_CELLS // len(names)))):
+        columns = np.zeros((len(positions), len(batch)))
+        for row, (_, _, values) in enumerate(batch):
+            columns[[positions[index] for index in values], row] = list(values.values())
+        lines, labels, _ = zip(*batch, strict=True)
+        yield Table(names, [list(labels), *columns], np.array(lines))
