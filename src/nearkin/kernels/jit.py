@@ -1,4 +1,4 @@
-"""The project's two Numba decorators, and the disk cache behind them."""
+"""The project's Numba decorators, and the disk cache behind them."""
 
 import hashlib
 import os
@@ -7,17 +7,17 @@ import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 import numba
 from numba.core import serialize
 from numba.core.caching import FunctionCache
+from numba.core.ccallback import CFunc
 from numba.core.runtime import rtsys
 
-# Explicit, because a helper would otherwise inherit the flags of its first caller.
-FLAGS: dict[str, Any] = {"nogil": True, "fastmath": False, "error_model": "numpy"}
+from nearkin.kernels.compiler import FLAGS, LEAN_FLAGS, LeanPipeline
 
 
 @cache
@@ -35,7 +35,8 @@ class _KernelCache(FunctionCache):
     """
 
     def _path(self, signature: Any, codegen: Any) -> Path:
-        variant = hashlib.sha256(repr((signature, codegen.magic_tuple())).encode()).hexdigest()[:16]
+        key = (self._py_func.__module__, tuple(getattr(signature, "args", signature)), codegen.magic_tuple())
+        variant = hashlib.sha256(repr(key).encode()).hexdigest()[:16]
         return Path(self.cache_path, f"{self._py_func.__name__}.{_sources_digest()}.{variant}.nbc")
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
@@ -53,17 +54,56 @@ class _KernelCache(FunctionCache):
         with suppress(OSError), tempfile.TemporaryDirectory(dir=self.cache_path) as folder:
             draft = Path(folder, "kernel")
             draft.write_bytes(serialize.dumps(self._impl.reduce(data)))
-            os.replace(draft, self._path(tuple(data.signature.args), data.codegen))
+            os.replace(draft, self._path(data.signature, data.codegen))
 
 
-def kernel(function: Callable[..., Any]) -> Any:
-    """Compile a function that Python calls: on first use, without the GIL, and cached on disk."""
-    compiled = numba.njit(no_cfunc_wrapper=True, **FLAGS)(function)
+def _with_cache(compiled: Any, function: Callable[..., Any]) -> Any:
     with suppress(RuntimeError):  # Raised when no folder is writable: compile in each process then.
         compiled._cache = _KernelCache(function)
     return compiled
 
 
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile a function that Python calls: on first use, without the GIL, and cached on disk."""
+    return _with_cache(numba.njit(no_cfunc_wrapper=True, **FLAGS)(function), function)
+
+
 def helper(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call. Having no Python entry point, it compiles sooner."""
     return numba.extending.register_jitable(**FLAGS)(function)
+
+
+def lean_kernel(function: Callable[..., Any]) -> Any:
+    """A kernel that makes no arrays."""
+    return _with_cache(numba.njit(pipeline_class=LeanPipeline, **LEAN_FLAGS)(function), function)
+
+
+class Plugin:
+    """A small function that kernels call by its address.
+
+    Metrics, dtypes and tiles are plug-ins, so the large kernels compile once for all of them.
+    """
+
+    def __init__(self, signature: Any, function: Any, name: str | None = None) -> None:
+        if name:  # Functions from one factory need names of their own, for the cache and the linker.
+            function.__name__ = function.__qualname__ = name
+        self.signature, self.function = signature, function
+
+    def compile(self, *, cached: bool = True) -> Any:
+        compiled = CFunc(
+            self.function, (self.signature.args, self.signature.return_type), {}, LEAN_FLAGS, LeanPipeline
+        )
+        (_with_cache(compiled, self.function) if cached else compiled).compile()
+        _LOADED.append(compiled)
+        return compiled
+
+    @cached_property
+    def address(self) -> int:
+        return self.compile().address
+
+
+_LOADED: list[Any] = []  # Keeps the code behind every address alive.
+
+
+def plugin(signature: Any) -> Callable[[Callable[..., Any]], Plugin]:
+    return lambda function: Plugin(signature, function)

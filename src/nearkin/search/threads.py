@@ -2,12 +2,15 @@
 
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 from numbers import Integral
 from typing import TypeVar
 
+import numpy as np
+
 Result = TypeVar("Result")
+NEVER_STOP = np.zeros(1, np.uint8)
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -57,3 +60,21 @@ def map_chunks(work: Callable[[int, int], Result], total: int, chunk: int, threa
         if not helper.cancel():
             helper.result()
     return [results[start] for start in starts]
+
+
+def run_stoppable(work: Callable[[np.ndarray], object], *, may_take_long: bool) -> None:
+    """Call `work(stop)`, where kernels return early once `stop[0]` is set.
+
+    Python cannot raise KeyboardInterrupt inside a kernel, so long work moves to another thread.
+    """
+    if not may_take_long:
+        work(NEVER_STOP)
+        return
+    stop = np.zeros(1, np.uint8)
+    try:
+        running = _pool(os.getpid()).submit(work, stop)
+        while not wait([running], timeout=0.1).done:  # On Windows, only a timed wait notices Ctrl-C.
+            pass
+        running.result()
+    finally:
+        stop[0] = 1

@@ -1,0 +1,50 @@
+"""Feed the collector from a block of distances that were computed elsewhere."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearkin.kernels.collector import (
+    MOST_OFFERS,
+    Answers,
+    Members,
+    Pending,
+    Scale,
+    begin,
+    offer,
+    review,
+    settle,
+)
+from nearkin.kernels.jit import lean_kernel
+from nearkin.kernels.pointers import by_reference
+
+
+class MatrixJob(NamedTuple):
+    distances: np.ndarray
+    first_query: int
+    members: Members
+    scale: Scale
+    answers: Answers
+    pending: Pending
+
+    def fetch(self: Any, row: int) -> None:
+        """The row was read a moment ago, so it is still in the cache."""
+
+    def exact_distance(self: Any, slot: int, row: int) -> float:
+        return self.distances[self.pending.slots[slot].query - self.first_query, row]
+
+
+@lean_kernel
+def collect(job: Any, slot: int) -> None:
+    job = by_reference(job)
+    queries, rows = job.distances.shape
+    state = job.pending.slots[slot]
+    for query in range(queries):
+        begin(job, slot, job.first_query + query, 0.0)
+        for start in range(0, rows, MOST_OFFERS):
+            for row in range(start, min(start + MOST_OFFERS, rows)):
+                distance = job.distances[query, row]
+                if distance <= state.limit:
+                    offer(job, slot, row, distance, distance)
+            review(job, slot, True)
+        settle(job, slot)

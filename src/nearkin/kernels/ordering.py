@@ -1,0 +1,96 @@
+"""Sorting and selection without unpredictable branches, which would cost more than the comparisons.
+
+Buffers need 16 spare places at their end, because whole vectors are read and written.
+"""
+
+import math
+from typing import Any
+
+from nearkin.kernels.compiler import inline, lean
+from nearkin.kernels.pointers import at
+from nearkin.kernels.vectors import (
+    count_bits,
+    lane_max,
+    lane_min,
+    load,
+    mask_bits,
+    maximum,
+    minimum,
+    store,
+    where,
+)
+
+SPARE = 16
+_RUN = 32
+
+
+@lean
+def kth_bound(values: Any, count: int, k: int, ceiling: float) -> float:
+    """The k-th smallest value or one slightly above it; `ceiling` if fewer than k lie below that."""
+    store(values, count, load(values, 0, SPARE) * math.nan)
+    lows = highs = load(values, 0, SPARE)
+    lows, highs = where(lows < ceiling, lows, ceiling), where(highs < ceiling, highs, -math.inf)
+    above = 0
+    for i in range(0, count, SPARE):
+        value = load(values, i, SPARE)
+        above += count_bits(mask_bits(value < ceiling))
+        lows, highs = minimum(value, lows), maximum(where(value < ceiling, value, -math.inf), highs)
+    if above < k:
+        return ceiling
+    low, high, below = float(lane_min(lows)), float(lane_max(highs)), 0
+    enough = k + 1 + k // 8
+    for _ in range(24):
+        if above <= enough or not -math.inf < low < high:
+            break
+        share = min(max((k + 1 + k // 16 - below) / (above - below), 0.1), 0.9)
+        # Through memory, so that the pivot is rounded to the values' own type.
+        values[count + SPARE - 1] = low + (high - low) * share
+        pivot, values[count + SPARE - 1] = float(values[count + SPARE - 1]), math.nan
+        found = 0
+        for i in range(0, count, SPARE):
+            found += count_bits(mask_bits(load(values, i, SPARE) <= pivot))
+        is_enough = found >= k
+        low, high = low if is_enough else pivot, pivot if is_enough else high
+        below, above = below if is_enough else found, found if is_enough else above
+    return high
+
+
+@inline
+def _place_by_rank(distances: Any, ids: Any, count: int, to_distances: Any, to_ids: Any) -> None:
+    for i in range(count):
+        distance, row_id, earlier = distances[i], ids[i], 0
+        for j in range(0, count, 8):
+            others = load(distances, j, 8)
+            earlier |= (
+                mask_bits((others < distance) ^ ((others == distance) & (load(ids, j, 8) < row_id))) << j
+            )
+        rank = count_bits(earlier & ((1 << count) - 1))
+        to_distances[rank], to_ids[rank] = distance, row_id
+
+
+@lean
+def sort_pairs(distances: Any, ids: Any, count: int, spare_distances: Any, spare_ids: Any) -> tuple[Any, Any]:
+    """Sort by distance, then id. Returns the pair of buffers that holds the result."""
+    for start in range(0, count, _RUN):
+        _place_by_rank(
+            at(distances, start),
+            at(ids, start),
+            min(_RUN, count - start),
+            at(spare_distances, start),
+            at(spare_ids, start),
+        )
+    run = _RUN
+    while run < count:
+        distances, ids, spare_distances, spare_ids = spare_distances, spare_ids, distances, ids
+        for start in range(0, count, 2 * run):
+            middle, stop = min(start + run, count), min(start + 2 * run, count)
+            left, right = start, middle
+            for out in range(start, stop):
+                a, b = distances[left], distances[right]
+                is_nearer = (b < a) | ((b == a) & (ids[right] < ids[left]))
+                takes_right = (left == middle) | ((right < stop) & is_nearer)
+                source = left + (right - left) * takes_right
+                spare_distances[out], spare_ids[out] = distances[source], ids[source]
+                left, right = left + 1 - takes_right, right + takes_right
+        run *= 2
+    return spare_distances, spare_ids

@@ -1,0 +1,152 @@
+"""Check users' matrices, and bring them into the few forms that kernels read."""
+
+import math
+import mmap
+import sys
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearkin.search.threads import map_chunks
+
+Matrix = Any  # a C-ordered NumPy array, or a SciPy CSR array of float64 with sorted, distinct columns
+
+_PIECE_BYTES = 1 << 19
+
+
+class Domain(NamedTuple):
+    """The values that a metric accepts."""
+
+    lowest: float = -sys.float_info.max
+    highest: float = sys.float_info.max
+    allows_nan: bool = False
+    hint: str = "fill or drop the gaps, or use metric='nan_euclidean'"
+
+
+FINITE = Domain()
+
+
+def is_sparse(matrix: Any) -> bool:
+    # Whoever holds a sparse matrix has imported SciPy; everyone else is spared the wait.
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(matrix)
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """An array that starts on a cache line, since a vector load across two lines costs double."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    raw = np.empty(size + 64, np.uint8)
+    start = -raw.__array_interface__["data"][0] % 64
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    array = aligned_empty(shape, dtype)
+    array.fill(0)
+    return array
+
+
+def to_dense(values: Any, name: str) -> np.ndarray:
+    """Any array-like as a NumPy array of real numbers, without a copy where possible."""
+    if isinstance(values, np.ma.MaskedArray):
+        values = values.astype(np.float64).filled(np.nan)
+    try:
+        array = values.toarray() if is_sparse(values) else np.asarray(values)
+        if array.dtype.kind == "O":
+            array = array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be rows of numbers, all equally long: {error}") from error
+    if array.dtype.kind not in "biuf":
+        raise ValueError(
+            f"{name} must hold real numbers, not {array.dtype}; TableClassifier and TableRegressor take text and dates"
+        )
+    return array
+
+
+def _stored_dtype(dtype: np.dtype) -> np.dtype:
+    size = min(max(dtype.itemsize, 4), 8) if dtype.kind == "f" else dtype.itemsize
+    return dtype if size == dtype.itemsize and dtype.isnative else np.dtype(f"{dtype.kind}{size}")
+
+
+def _is_read_only_map(array: np.ndarray) -> bool:
+    owner: Any = array
+    while isinstance(owner, np.ndarray | memoryview):
+        owner = owner.base if isinstance(owner, np.ndarray) else owner.obj
+    return isinstance(owner, mmap.mmap) and memoryview(owner).readonly
+
+
+def _first_outside(values: np.ndarray, domain: Domain) -> int | None:
+    """The flat position of the first value that the metric does not accept."""
+    if values.size == 0:
+        return None
+    if domain is FINITE:
+        if values.dtype.kind != "f" or (
+            math.isfinite(np.vdot(values, values)) if values.size < 4096 else np.isfinite(values).all()
+        ):
+            return None
+    elif domain.lowest <= values.min().item() and values.max().item() <= domain.highest:
+        return None
+    wide = values.astype(np.float64).ravel()
+    is_inside = (wide >= domain.lowest) & (wide <= domain.highest) | (np.isnan(wide) & domain.allows_nan)
+    return None if is_inside.all() else int(is_inside.argmin())
+
+
+def _refuse(name: str, value: float, row: int, column: int, domain: Domain) -> ValueError:
+    what = "NaN" if value != value else "infinity" if math.isinf(value) else str(value)
+    hint = (
+        domain.hint
+        if math.isfinite(value)
+        else "the metric needs finite numbers"
+        if value == value
+        else FINITE.hint
+    )
+    return ValueError(f"{name} contains {what} at row {row}, column {column}: {hint}")
+
+
+def checked_dense(array: np.ndarray, name: str, domain: Domain, threads: int, *, own: bool) -> np.ndarray:
+    """Check every value. With `own`, the result shares no memory that the caller could change."""
+    dtype = _stored_dtype(array.dtype)
+    is_usable = array.flags.c_contiguous and array.flags.aligned and array.dtype == dtype
+    result = array if is_usable and (not own or _is_read_only_map(array)) else np.empty(array.shape, dtype)
+
+    def copy_and_check(start: int, stop: int) -> None:
+        # Piece by piece, so that the check finds the copy still in the cache.
+        for first in range(start, stop, step):
+            piece = result[first : min(first + step, stop)]
+            if result is not array:
+                piece[...] = array[first : first + len(piece)]
+            if (position := _first_outside(piece, domain)) is not None:
+                row, column = divmod(position, array.shape[1])
+                raise _refuse(name, piece[row, column].item(), first + row, column, domain)
+
+    step = max(1, _PIECE_BYTES // (array.shape[1] * dtype.itemsize))
+    if len(array) <= step:
+        copy_and_check(0, len(array))
+    else:
+        map_chunks(copy_and_check, len(array), 8 * step, threads)
+    return result
+
+
+def checked_sparse(values: Any, name: str, domain: Domain) -> Matrix:
+    """A private CSR copy, without stored zeros or repeated entries."""
+    import scipy.sparse
+
+    if values.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold real numbers, not {values.dtype}")
+    if values.shape[1] >= 2**31:
+        raise ValueError(f"{name} has {values.shape[1]:,} columns; the limit is {2**31 - 1:,}")
+    matrix = scipy.sparse.csr_array(values, dtype=np.float64, copy=True)
+    matrix.check_format()
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    if (position := _first_outside(matrix.data, domain)) is not None:
+        row = int(np.searchsorted(matrix.indptr, position, side="right")) - 1
+        raise _refuse(name, matrix.data[position].item(), row, int(matrix.indices[position]), domain)
+    return matrix
+
+
+def stack(matrices: list[Matrix]) -> Matrix:
+    if len(matrices) == 1:
+        return matrices[0]
+    if is_sparse(matrices[0]):
+        return sys.modules["scipy.sparse"].vstack(matrices, format="csr")
+    return np.concatenate(matrices)

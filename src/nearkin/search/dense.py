@@ -1,0 +1,123 @@
+"""Search dense rows with the compiled kernels."""
+
+import threading
+
+import numpy as np
+
+from nearkin.kernels.codes import GAUGE_SIZE
+from nearkin.kernels.collector import Members, Pending, allocate_pending
+from nearkin.kernels.scan import Batch, Job, Layout, search
+from nearkin.kernels.tiles import SCORE_STRIDE, TILE_QUERIES
+from nearkin.kernels.tree import MOST_KEYS, MOST_LEVELS
+from nearkin.search.arrays import aligned_empty, aligned_zeros
+from nearkin.search.choice import Plan, choose
+from nearkin.search.layout import as_rows, choose_step, coded_layout, distinct_rows, unfiltered_layout
+from nearkin.search.metrics import Metric, padded
+from nearkin.search.request import Request
+from nearkin.search.tree import NO_PICKS, order_queries
+
+_MOST_SLOTS = 240
+_KEPT_WORKSPACE_BYTES = 16 << 20
+_recent = threading.local()
+
+
+def _allocate_batch(slots: int, width: int, is_embedded: bool, code_bytes: int) -> Batch:
+    vectors = aligned_zeros((slots + 1, width), np.float64)
+    return Batch(
+        vectors=vectors,
+        points=aligned_zeros(vectors.shape, np.float64) if is_embedded else vectors,
+        keys=aligned_empty((slots, MOST_KEYS), np.float64),
+        key_errors=np.empty(slots),
+        homes=np.empty(slots, np.int32),
+        is_regular=np.empty(slots, np.bool_),
+        visitors=np.empty((MOST_LEVELS + 1, slots + 1), np.int32),
+        stack=np.empty((MOST_LEVELS + 2, 3), np.int64),
+        # Encoders write whole vectors, and a tile reads six queries even where fewer are left.
+        codes=np.zeros((slots + TILE_QUERIES, code_bytes + 16), np.uint8),
+        gauges=np.zeros((slots + TILE_QUERIES, GAUGE_SIZE)),
+        scores=aligned_empty((TILE_QUERIES, SCORE_STRIDE), np.float32),
+    )
+
+
+def _workspace(layout: Layout, slots: int, k: int) -> tuple[Pending, Batch]:
+    """Each thread keeps its last workspace, since allocating one takes longer than a small search."""
+    space = layout.space
+    key = (slots, k, space.width, space.embed, layout.coder.encode_query)
+    if getattr(_recent, "key", None) == key:
+        return _recent.workspace
+    pending = allocate_pending(slots, k)
+    batch = _allocate_batch(slots, padded(space.point_width), space.embed != 0, layout.leaves.codes.shape[1])
+    if 3 * pending.lows.nbytes + 2 * batch.vectors.nbytes < _KEPT_WORKSPACE_BYTES:
+        _recent.key, _recent.workspace = key, (pending, batch)
+    return pending, batch
+
+
+def _slot_count(queries: int, threads: int, k: int, width: int) -> int:
+    """As many queries in a batch as share the work evenly and keep their state near the cache."""
+    most = max(TILE_QUERIES, min(_MOST_SLOTS, 40_000 // k, 200_000 // width))
+    batches = -(-queries // (most * threads)) * threads
+    return min(queries, -(-queries // (batches * TILE_QUERIES)) * TILE_QUERIES)
+
+
+class DenseSearcher:
+    """Builds codes and trees when the queries seen so far have made them worth their cost."""
+
+    def __init__(self, metric: Metric, matrix: np.ndarray, method: str) -> None:
+        self._metric, self._matrix, self._method = metric, matrix, method
+        self._built: tuple[Plan, Layout, np.ndarray] | None = None
+        self._queries_seen = self._reconsider_at = 0
+        self._building = threading.Lock()
+
+    def plan(self, queries: np.ndarray, k: int) -> Plan:
+        seen = self._queries_seen + len(queries)
+        if self._built and seen < self._reconsider_at:
+            return self._built[0]
+        step = choose_step(self._metric, self._matrix)
+        plan = choose(self._metric, step, self._matrix, queries, seen, k, self._method)
+        return plan if self._built is None or plan.improves_on(self._built[0]) else self._built[0]
+
+    def _prepare(self, request: Request) -> tuple[Plan, Layout, np.ndarray]:
+        metric, matrix = self._metric, self._matrix
+        with self._building:
+            plan = self.plan(request.queries, request.answers.ids.shape[1])
+            if self._built is None or plan is not self._built[0]:
+                step = choose_step(metric, matrix)
+                if step and plan.method != "loop":
+                    picks, next_copy = distinct_rows(matrix)
+                    self._built = (
+                        plan,
+                        coded_layout(metric, matrix, picks, step, plan.leaf_rows, request.threads),
+                        next_copy,
+                    )
+                else:
+                    self._built = plan, unfiltered_layout(metric, matrix), NO_PICKS
+            self._reconsider_at = 2 * (self._queries_seen + len(request.queries))
+            return self._built
+
+    def search(self, request: Request, members: Members) -> None:
+        count, k = request.answers.ids.shape
+        built = self._built
+        if built is None or self._queries_seen + count >= self._reconsider_at:
+            built = self._prepare(request)
+        self._queries_seen += count
+        plan, layout, next_copy = built
+        if next_copy.size:
+            members = members._replace(next_copy=next_copy)
+        queries, matrix = as_rows(request.queries), self._matrix
+        if plan.leaf_rows:
+            order, homes = order_queries(layout.space, queries, layout.tree, request.threads)
+        else:
+            order, homes = np.arange(count, dtype=np.int32), NO_PICKS
+        # A thread takes tens of microseconds to wake.
+        is_worth_threads = count * plan.query_seconds > 2e-4
+        slots = _slot_count(count, request.threads if is_worth_threads else 1, k, layout.space.width)
+        batches = max(
+            1, min(int(1e-3 / (slots * plan.query_seconds)), count // (8 * slots * request.threads))
+        )
+
+        def work(first: int, last: int, stop: np.ndarray) -> None:
+            pending, batch = _workspace(layout, slots, k)
+            job = Job(layout, members, self._metric.scale, request.answers, pending, batch, stop)
+            search(job, queries, order[first:last], homes)
+
+        request.run(work, slots * batches, len(matrix), matrix.size)

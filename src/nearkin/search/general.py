@@ -1,0 +1,81 @@
+"""Search by distances that SciPy, a callable or the user supplies, one block at a time."""
+
+from typing import Any
+
+import numpy as np
+
+from nearkin.kernels.collector import Members, allocate_pending
+from nearkin.kernels.matrix import MatrixJob, collect
+from nearkin.search.arrays import Matrix, is_sparse
+from nearkin.search.choice import Plan
+from nearkin.search.metrics import PRECOMPUTED, Metric
+from nearkin.search.request import Request
+from nearkin.search.threads import map_chunks
+
+_BLOCK_PAIRS = 1 << 18
+_BLOCK_VALUES = 1 << 23  # pairs x columns: a few hundredths of a second, so that Ctrl-C is noticed
+
+
+def _call_on_pairs(metric: Metric, queries: Matrix, rows: Matrix) -> np.ndarray:
+    def split(matrix: Matrix) -> list[Any]:
+        return (
+            [matrix[[i]] for i in range(matrix.shape[0])]
+            if is_sparse(matrix)
+            else list(matrix.astype(np.float64))
+        )
+
+    stored = split(rows)
+    return np.array(
+        [[metric.name(query, row, **metric.params) for row in stored] for query in split(queries)], np.float64
+    ).reshape(-1, len(stored))
+
+
+def _distances(metric: Metric, queries: Matrix, rows: Matrix, ids: np.ndarray) -> np.ndarray:
+    if metric.name == PRECOMPUTED:
+        return np.ascontiguousarray(queries.take(ids, axis=1), np.float64)
+    if callable(metric.name):
+        return _call_on_pairs(metric, queries, rows)
+    from scipy.spatial.distance import cdist
+
+    if metric.name in ("rogerstanimoto", "russellrao", "sokalsneath", "yule"):
+        queries, rows = queries != 0, rows != 0
+    distances = cdist(queries, rows, metric.name, **metric.params)
+    # SciPy divides 0 by 0 between some pairs of equal rows.
+    query_at, row_at = np.nonzero(np.isnan(distances))
+    is_equal = (queries[query_at] == rows[row_at]).all(axis=1)
+    distances[query_at[is_equal], row_at[is_equal]] = 0
+    return distances
+
+
+class GeneralSearcher:
+    def __init__(self, metric: Metric, matrix: Matrix) -> None:
+        self._metric, self._matrix = metric, matrix
+
+    def plan(self, queries: Matrix, k: int) -> Plan:
+        return Plan("blocks", "this metric's distances come from outside the compiled kernels")
+
+    def search(self, request: Request, members: Members) -> None:
+        metric, answers = self._metric, request.answers
+        (count, k), total = answers.ids.shape, len(members.ids)
+        pairs = max(
+            1,
+            _BLOCK_PAIRS if metric.name == PRECOMPUTED else min(_BLOCK_PAIRS, _BLOCK_VALUES // metric.width),
+        )
+        chunk = max(min(32, pairs), pairs // total)
+
+        def work(first: int, last: int) -> None:
+            pending, step = allocate_pending(1, k), max(1, pairs // chunk)
+            for start in range(0, total, step):
+                part = slice(start, start + step)
+                ids = members.ids[part]
+                distances = _distances(metric, request.queries[first:last], self._matrix[part], ids)
+                if np.isnan(distances).any():
+                    query, row = np.argwhere(np.isnan(distances))[0]
+                    raise ValueError(f"the metric gives NaN between query {first + query} and row {ids[row]}")
+                block = Members(ids, members.is_live[part], members.next_copy)
+                collect(MatrixJob(distances, first, block, metric.scale, answers, pending), 0)
+            if request.advance:
+                request.advance((last - first) * total)
+
+        # A callable holds the GIL, and may not expect threads.
+        map_chunks(work, count, chunk, 1 if callable(metric.name) else request.threads)

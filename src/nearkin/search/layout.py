@@ -1,0 +1,117 @@
+"""Build what the dense search reads: leaves of coded rows, with or without a tree above them."""
+
+import math
+
+import numpy as np
+
+from nearkin.kernels import tiles
+from nearkin.kernels.codes import CENTRE
+from nearkin.kernels.copies import link_copies
+from nearkin.kernels.leaves import FRAME_SAMPLE, Coder, Leaves, encode_leaves
+from nearkin.kernels.points import Rows, reader
+from nearkin.kernels.scan import Layout
+from nearkin.kernels.tiles import WORD_ROWS, Step
+from nearkin.search.arrays import aligned_empty, aligned_zeros
+from nearkin.search.metrics import Metric, padded
+from nearkin.search.threads import map_chunks
+from nearkin.search.tree import NO_PICKS, NO_TREE, grow_tree, sort_by_leaf
+
+SCAN_LEAF_ROWS = 4096
+_NO_CODER = Coder(4, 0, 0, 0, 0, 0)
+_NO_LEAVES = Leaves(
+    np.empty(0, np.int64),
+    np.empty(0, np.int64),
+    NO_PICKS,
+    np.empty((0, 0)),
+    np.empty((0, 0), np.uint8),
+    np.empty((2, 0), np.float32),
+)
+_HASH_SEEDS = np.random.default_rng(0).integers(2**63, size=8, dtype=np.uint64)
+
+
+def as_rows(matrix: np.ndarray) -> Rows:
+    data = matrix.view(np.uint8)
+    data.setflags(write=False)  # Always, so that memory maps need no kernel of their own.
+    return Rows(data, reader(matrix.dtype).address)
+
+
+def _link_copies(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    count = len(matrix)
+    next_copy, is_first = np.empty(count, np.int32), np.empty(count, np.bool_)
+    link_copies(
+        as_rows(matrix).data, _HASH_SEEDS, np.full(2 << count.bit_length(), -1, np.int32), next_copy, is_first
+    )
+    return next_copy, is_first
+
+
+def distinct_rows(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows to code, and each row's next copy. Copies are only sought where a sample shows many."""
+    count = len(matrix)
+    if count > 1000:
+        # Among 4 √n rows, each further copy of a typical row makes about eight pairs.
+        sample = np.unique(np.random.default_rng(0).integers(count, size=4 * math.isqrt(count)))
+        if np.count_nonzero(_link_copies(matrix[sample])[0] >= 0) > 12:
+            next_copy, is_first = _link_copies(matrix)
+            return np.flatnonzero(is_first).astype(np.int32), next_copy
+    return np.arange(count, dtype=np.int32), NO_PICKS
+
+
+def choose_step(metric: Metric, matrix: np.ndarray) -> Step | None:
+    step = metric.formula and metric.formula.step
+    if step is tiles.CATEGORIES:
+        # Bits bound the distance of any values, so a sample that misses some costs only time.
+        sample = matrix[:: len(matrix) // 64 + 1]
+        return tiles.BITS if ((sample == 0) | (sample == 1)).all() else step
+    return step if metric.width <= tiles.MOST_COLUMNS else None
+
+
+def code_bytes(step: Step, width: int) -> int:
+    return -(-width * step.value_bits // (8 * step.lane_bytes)) * step.lane_bytes
+
+
+def unfiltered_layout(metric: Metric, matrix: np.ndarray) -> Layout:
+    return Layout(metric.space, as_rows(matrix), _NO_CODER, _NO_LEAVES, NO_TREE, 0.0, False)
+
+
+def coded_layout(
+    metric: Metric, matrix: np.ndarray, picks: np.ndarray, step: Step, tree_leaf_rows: int, threads: int
+) -> Layout:
+    """Code the picked rows, under a tree unless `tree_leaf_rows` is 0."""
+    assert metric.formula is not None
+    space, rows, width = metric.space, as_rows(matrix), metric.space.point_width
+    if tree_leaf_rows:
+        tree, homes = grow_tree(space, rows, picks, step.norm, tree_leaf_rows, threads)
+        counts = np.bincount(homes, minlength=len(tree.nodes))
+        starts, order = sort_by_leaf(picks, homes, counts, WORD_ROWS)
+    else:
+        # Shuffled, so that rows sorted towards a query do not each improve on the last.
+        starts = np.arange(0, len(picks), SCAN_LEAF_ROWS)
+        starts = starts[np.argsort(np.arange(len(starts)) * 0.618034 % 1)]
+        tree, order, counts = (
+            NO_TREE._replace(norm=float(step.norm)),
+            picks,
+            np.minimum(len(picks) - starts, SCAN_LEAF_ROWS),
+        )
+    places = -(-len(order) // WORD_ROWS) * WORD_ROWS
+    frames, terms = np.zeros((len(starts), CENTRE + padded(width))), aligned_empty((2, places), np.float32)
+    leaves = Leaves(
+        starts, counts, order, frames, aligned_empty((places, code_bytes(step, width)), np.uint8), terms
+    )
+    coder = Coder(
+        step.lane_bytes,
+        step.levels(width),
+        step.encode_row.address,
+        step.encode_query.address,
+        step.tile.address,
+        step.pair_tile.address,
+    )
+
+    def encode(first: int, last: int) -> float:
+        samples = aligned_zeros((FRAME_SAMPLE + 4, max(padded(width), 320)), np.float64)
+        return encode_leaves(
+            space, rows, coder, leaves, first, last, samples, np.zeros(2 * padded(width), np.uint8)
+        )
+
+    chunks = max(1, len(picks) * (width + 40) // 1_500_000)
+    errors = map_chunks(encode, len(starts), -(-len(starts) // chunks), threads)
+    return Layout(space, rows, coder, leaves, tree, max(errors), metric.formula.is_monotone)

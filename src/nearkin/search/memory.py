@@ -1,0 +1,15 @@
+"""Refuse a result that would not fit in memory, before the machine swaps."""
+
+_ALWAYS_FITS = 1 << 27
+
+
+def require_memory(size: float, cause: str, advice: str) -> None:
+    if size < _ALWAYS_FITS:
+        return
+    import psutil
+
+    available = psutil.virtual_memory().available
+    if size > available:
+        raise ValueError(
+            f"{cause}, which needs {size / 1e9:,.1f} GB of memory, but {available / 1e9:,.1f} GB is free: {advice}"
+        )

@@ -1,0 +1,72 @@
+"""Radius search: find room for results whose number is not known in advance."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from nearkin.kernels.collector import Answers, flatten
+from nearkin.search.memory import require_memory
+
+# ask(which queries, room for each) searches all segments. It counts every row found, even without room.
+Ask = Callable[[Any, int], Answers]
+
+_SAMPLE_QUERIES = 32
+_BLOCK_PLACES = 1 << 24
+_RESULT_BYTES = 16
+
+
+def checked_radii(radius: Any, count: int) -> np.ndarray:
+    radii = np.asarray(radius)
+    if radii.dtype.kind not in "iuf" or not (radii >= 0).all():
+        raise ValueError(f"radius must be a number of at least 0, not {radius!r}")
+    if radii.shape not in ((), (count,)):
+        raise ValueError(
+            f"radius must be one number or one for each of the {count} queries, not {radii.shape}"
+        )
+    return np.full(count, radii, np.float64)
+
+
+def _require_room(found: float, wording: str) -> None:
+    # Twice, because blocks are joined at the end.
+    require_memory(
+        2 * _RESULT_BYTES * found,
+        f"the radius takes in {wording} {found:,.0f} rows over all queries",
+        "use a smaller radius or fewer queries at a time",
+    )
+
+
+def _usual_room(ask: Ask, count: int) -> int:
+    if count <= 4 * _SAMPLE_QUERIES:
+        return 256
+    sample = ask(np.linspace(0, count - 1, _SAMPLE_QUERIES).astype(np.int64), 1).counts
+    # The median, because a few crowded queries must not get a search refused that would fit.
+    _require_room(float(np.median(sample)) * count / 2, "well over")
+    return int(min(1.5 * sample.max(), 6 * sample.mean())) + 8
+
+
+def _search_block(ask: Ask, start: int, stop: int, room: int, found_before: int) -> tuple[np.ndarray, ...]:
+    answers = ask(slice(start, stop), room)
+    counts = answers.counts
+    starts, total = np.cumsum(counts) - counts, int(counts.sum())
+    _require_room(found_before + total, "at least")
+    distances, ids = np.empty(total), np.empty(total, np.int64)
+    flatten(answers, starts, distances, ids)
+    while (counts > room).any():
+        crowded = np.flatnonzero((counts > room) & (counts <= 4 * room))
+        room *= 4
+        step = max(1, _BLOCK_PLACES // room)
+        for first in range(0, len(crowded), step):
+            which = crowded[first : first + step]
+            flatten(ask(start + which, int(counts[which].max())), starts[which], distances, ids)
+    return distances, ids, counts
+
+
+def search_within(ask: Ask, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    room = _usual_room(ask, count)
+    step, blocks, found = max(1, _BLOCK_PLACES // room), [], 0
+    for start in range(0, max(count, 1), step):
+        blocks.append(_search_block(ask, start, min(start + step, count), room, found))
+        found += len(blocks[-1][0])
+    distances, ids, counts = blocks[0] if len(blocks) == 1 else map(np.concatenate, zip(*blocks, strict=True))
+    return distances, ids, np.concatenate([[0], np.cumsum(counts)])

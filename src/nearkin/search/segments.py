@@ -1,0 +1,101 @@
+"""An index is a tuple of immutable segments. Adding and removing rows makes a new tuple."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.kernels.collector import Members
+from nearkin.search.arrays import Matrix, is_sparse, stack
+from nearkin.search.dense import DenseSearcher
+from nearkin.search.general import GeneralSearcher
+from nearkin.search.metrics import Metric
+from nearkin.search.sparse import SparseSearcher
+from nearkin.search.tree import NO_PICKS
+
+# Bounds the memory that building or merging one segment takes, and keeps row numbers within 32 bits.
+_MOST_VALUES = 1 << 27
+# A segment is merged into the one before it on reaching this share of its size.
+_MERGE_SHARE = 1 / 8
+_ALL_LIVE = np.empty(0, np.bool_)
+
+
+class Segment(NamedTuple):
+    matrix: Matrix
+    members: Members
+    live_count: int
+    searcher: DenseSearcher | SparseSearcher | GeneralSearcher
+
+    def live_ids(self) -> np.ndarray:
+        return self.members.ids[self.members.is_live] if self.members.is_live.size else self.members.ids
+
+    def live_rows(self) -> Matrix:
+        return self.matrix[self.members.is_live] if self.members.is_live.size else self.matrix
+
+
+Segments = tuple[Segment, ...]
+
+
+def _most_rows(matrix: Matrix) -> int:
+    return _MOST_VALUES if is_sparse(matrix) else max(1024, _MOST_VALUES // matrix.shape[1])
+
+
+def _segment(metric: Metric, method: str, matrix: Matrix, ids: np.ndarray) -> Segment:
+    searcher: DenseSearcher | SparseSearcher | GeneralSearcher
+    if metric.formula is None:
+        searcher = GeneralSearcher(metric, matrix)
+    else:
+        searcher = (
+            SparseSearcher(metric, matrix) if is_sparse(matrix) else DenseSearcher(metric, matrix, method)
+        )
+    return Segment(matrix, Members(ids, _ALL_LIVE, NO_PICKS), len(ids), searcher)
+
+
+def with_rows(segments: Segments, metric: Metric, method: str, matrix: Matrix, ids: np.ndarray) -> Segments:
+    """Append rows. Sizes fall geometrically, so there are few segments and each row is copied few times."""
+    most, kept, total = _most_rows(matrix), len(segments), len(ids)
+    if total > most:
+        size = -(-total // -(-total // most))
+        parts = [slice(start, start + size) for start in range(0, total, size)]
+        return (*segments, *(_segment(metric, method, matrix[part], ids[part]) for part in parts))
+    while kept and (before := segments[kept - 1].live_count) + total <= most:
+        if total < _MERGE_SHARE * before and before > 64:
+            break
+        kept, total = kept - 1, total + before
+    if kept < len(segments):
+        matrix = stack([*(segment.live_rows() for segment in segments[kept:]), matrix])
+        ids = np.concatenate([*(segment.live_ids() for segment in segments[kept:]), ids])
+    return (*segments[:kept], _segment(metric, method, matrix, ids))
+
+
+def find(segments: Segments, ids: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For each segment, which of the ids it holds and in which rows. Every id must be live."""
+    found, is_found = [], np.zeros(len(ids), np.bool_)
+    for segment in segments:
+        members = segment.members
+        rows = np.minimum(np.searchsorted(members.ids, ids), len(members.ids) - 1)
+        is_here = (members.ids[rows] == ids) & (members.is_live[rows] if members.is_live.size else True)
+        found.append((np.flatnonzero(is_here), rows[is_here]))
+        is_found |= is_here
+    if not is_found.all():
+        raise ValueError(
+            f"there is no row with id {ids[is_found.argmin()]}: it was never added, or has been removed"
+        )
+    return found
+
+
+def without_rows(segments: Segments, metric: Metric, method: str, ids: np.ndarray) -> Segments:
+    """Mark rows as removed, and rebuild a segment once a third of it is."""
+    result = []
+    for segment, (_, rows) in zip(segments, find(segments, np.unique(ids)), strict=True):
+        if rows.size:
+            members = segment.members
+            is_live = members.is_live.copy() if members.is_live.size else np.ones(len(members.ids), np.bool_)
+            is_live[rows] = False
+            segment = segment._replace(
+                members=members._replace(is_live=is_live), live_count=segment.live_count - rows.size
+            )
+            if 0 < 3 * segment.live_count < 2 * len(is_live):
+                segment = _segment(metric, method, segment.live_rows(), segment.live_ids())
+        if segment.live_count:
+            result.append(segment)
+    return tuple(result)

@@ -1,0 +1,101 @@
+"""Search sparse rows through an inverted index, without ever making them dense."""
+
+from functools import cached_property
+
+import numpy as np
+
+from nearkin.kernels import sparse as kernels
+from nearkin.kernels.collector import Members, allocate_pending
+from nearkin.kernels.distances import LANES
+from nearkin.kernels.sparse import BLOCK, Compressed, Side, SparseJob
+from nearkin.search.arrays import Matrix, aligned_empty, aligned_zeros
+from nearkin.search.choice import Plan
+from nearkin.search.metrics import Metric, padded
+from nearkin.search.request import Request
+
+
+def _compressed(matrix: Matrix) -> Compressed:
+    # Copies only what is read-only or of another type, so that one compiled kernel serves all.
+    parts = (matrix.indptr, np.int64), (matrix.indices, np.int32), (matrix.data, np.float64)
+    return Compressed(*(np.require(array, dtype, ["C", "A", "W", "E"]) for array, dtype in parts))
+
+
+def _by_row(combine: np.ufunc, matrix: Matrix, values: np.ndarray) -> np.ndarray:
+    result, is_filled = np.zeros(matrix.shape[0]), np.diff(matrix.indptr) > 0
+    result[is_filled] = combine.reduceat(values, matrix.indptr[:-1][is_filled])
+    return result
+
+
+@np.errstate(over="ignore")
+def _terms_and_sizes(rule: int, matrix: Matrix) -> tuple[np.ndarray, np.ndarray]:
+    """The values and row sizes with which a distance follows from size + size - 2 * shared sum."""
+    values, lengths = matrix.data, np.diff(matrix.indptr)
+    if rule == kernels.COSINE:
+        values = values / _by_row(np.maximum, matrix, np.abs(values)).repeat(lengths)
+        values /= np.sqrt(_by_row(np.add, matrix, values * values)).repeat(lengths)
+        return values, np.ones(len(lengths))
+    if rule in (kernels.SQUARES, kernels.ABSOLUTES):
+        return values, _by_row(np.add, matrix, values * values if rule == kernels.SQUARES else np.abs(values))
+    if rule == kernels.UNFILTERED:
+        return values, np.zeros(len(lengths))
+    return values if rule == kernels.UNEQUAL else np.ones_like(values), lengths
+
+
+class SparseSearcher:
+    def __init__(self, metric: Metric, matrix: Matrix) -> None:
+        assert metric.formula is not None
+        assert metric.formula.sparse_rule is not None
+        self._metric, self._matrix, self._rule = metric, matrix, metric.formula.sparse_rule
+
+    def plan(self, queries: Matrix, k: int) -> Plan:
+        if self._rule == kernels.UNFILTERED:
+            return Plan("loop", "this metric has no filter for sparse rows")
+        return Plan("inverted index", "the rows are sparse")
+
+    @cached_property
+    def _used_columns(self) -> np.ndarray | None:
+        """Hashed features can have far more columns than entries. Only the used ones get a list then."""
+        return np.unique(self._matrix.indices) if self._matrix.shape[1] > 8 * self._matrix.nnz else None
+
+    def _side(self, matrix: Matrix, *, by_column: bool) -> Side:
+        values, sizes = _terms_and_sizes(self._rule, matrix)
+        columns, width, used = matrix.indices, matrix.shape[1], self._used_columns
+        if used is not None:
+            columns, width = (
+                np.where(np.isin(columns, used), np.searchsorted(used, columns), len(used)),
+                len(used) + 1,
+            )
+        terms = type(matrix)((values, columns, matrix.indptr), shape=(matrix.shape[0], width))
+        padded_sizes = aligned_zeros((len(sizes) + BLOCK,), np.float64)
+        padded_sizes[: len(sizes)] = sizes
+        return Side(_compressed(matrix), _compressed(terms.tocsc() if by_column else terms), padded_sizes)
+
+    @cached_property
+    def _rows(self) -> Side:
+        return self._side(self._matrix, by_column=True)
+
+    def search(self, request: Request, members: Members) -> None:
+        metric, rows, queries = self._metric, self._rows, self._side(request.queries, by_column=False)
+        (count, k), total, space = request.answers.ids.shape, len(members.ids), self._metric.space
+        longest_pair = sum(int(np.diff(side.exact.starts).max()) for side in (rows, queries))
+        width = max(2 * BLOCK, min(LANES * longest_pair, padded(metric.width)))
+
+        def work(first: int, last: int, stop: np.ndarray) -> None:
+            sums = aligned_empty(rows.sizes.shape, np.float64)
+            sums.fill(-0.0)
+            scratch = sums, np.zeros((3, width)), np.empty(LANES, np.int64), stop
+            job = SparseJob(
+                space,
+                self._rule,
+                rows,
+                queries,
+                members,
+                metric.scale,
+                request.answers,
+                allocate_pending(1, k),
+                *scratch,
+            )
+            kernels.search_sparse(job, 0, first, last)
+
+        chunk = max(16, 400_000 // total, min(256, count // (8 * request.threads)))
+        request.run(work, chunk, total, self._matrix.nnz + total)
