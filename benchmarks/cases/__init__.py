@@ -1,0 +1,1 @@
+"""Each module here has a function `cases()` that yields `harness.Case` objects."""

@@ -1,0 +1,47 @@
+"""The main job through `KNeighborsClassifier`: fit and predict."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import nearkin
+from benchmarks import peers
+from benchmarks.cases.search import MAIN_JOB
+from benchmarks.harness import OURS, Case, Contest
+from benchmarks.truth import true_distances
+
+_K, _CLASSES = 10, 10
+
+
+def _most_common(labels: np.ndarray) -> np.ndarray:
+    return (labels[:, :, None] == np.arange(_CLASSES)).sum(axis=1).argmax(axis=1)
+
+
+def _contest(load: Callable[[], Any], metric: str) -> Contest:
+    X, Q = load()
+    y = np.random.default_rng(7).integers(_CLASSES, size=len(X))
+    sample, distances = true_distances(X, Q, metric)
+    expected = _most_common(y[np.argsort(distances, kind="stable")[:, :_K]])
+
+    def classify(module: Any) -> np.ndarray:
+        return (
+            module.KNeighborsClassifier(
+                _K, metric=metric, algorithm="auto" if module is nearkin else "brute", n_jobs=-1
+            )
+            .fit(X, y)
+            .predict(Q)
+        )
+
+    runners = {
+        name: partial(classify, module)
+        for name, module in ({OURS: nearkin} | peers.ESTIMATOR_MODULES).items()
+    }
+    runners["faiss"] = lambda: _most_common(y[peers.faiss_flat(X, Q, _K, metric, 2)])
+    return Contest(runners, lambda predicted: np.array_equal(predicted[sample], expected))
+
+
+def cases() -> Iterator[Case]:
+    for name, (load, metric) in MAIN_JOB.items():
+        yield Case("classifier", name, 3, partial(_contest, load, metric))

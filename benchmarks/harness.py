@@ -1,0 +1,76 @@
+"""Time one case: nearkin and each peer in turn, in the same process, on the same data."""
+
+import gc
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+OURS = "nearkin"
+_SECONDS_A_CONTENDER = 1.5
+_MOST_RUNS = 7
+
+
+class Contest(NamedTuple):
+    """Each runner does the whole job, fit included, and returns its answer. Ours is named OURS."""
+
+    runners: dict[str, Callable[[], Any]]
+    is_right: Callable[[Any], bool]
+
+
+@dataclass(frozen=True)
+class Case:
+    group: str
+    name: str
+    target: float  # the least ratio that we aim for
+    prepare: Callable[[], Contest]  # not timed; may raise Unavailable
+    is_long: bool = False  # left out unless its group is asked for
+
+
+class Unavailable(Exception):
+    """The data for a case is not on this machine."""
+
+
+class Outcome(NamedTuple):
+    seconds: float
+    peak_bytes: float  # above what the process held before; NaN where Linux's counters are missing
+    is_right: bool
+
+
+def _memory(field: str) -> float:
+    lines = Path("/proc/self/status").read_text().splitlines()
+    return next(1024.0 * int(line.split()[1]) for line in lines if line.startswith(field))
+
+
+def _run_once(runner: Callable[[], Any]) -> tuple[float, float, Any]:
+    gc.collect()
+    peak_reset = Path("/proc/self/clear_refs")
+    if is_measured := peak_reset.exists():
+        peak_reset.write_text("5")
+    before = _memory("VmRSS") if is_measured else math.nan
+    start = time.perf_counter()
+    answer = runner()
+    seconds = time.perf_counter() - start
+    return seconds, _memory("VmHWM") - before if is_measured else math.nan, answer
+
+
+def measure(runner: Callable[[], Any], is_right: Callable[[Any], bool], *, compiles: bool) -> Outcome:
+    """The best time and the highest peak of several runs; of one, if it is slow."""
+    time.sleep(0.3)  # The last contender's idle threads spin for a while.
+    if compiles:
+        runner()
+    times: list[float] = []
+    peak = 0.0
+    while len(times) < _MOST_RUNS and sum(times) < _SECONDS_A_CONTENDER * (2 if len(times) == 1 else 1):
+        answer = None  # Freed before the next run is measured.
+        seconds, memory, answer = _run_once(runner)
+        times.append(seconds)
+        peak = max(memory, peak)
+    return Outcome(min(times), peak, bool(is_right(answer)))
+
+
+def run(case: Case) -> dict[str, Outcome]:
+    runners, is_right = case.prepare()
+    return {name: measure(runner, is_right, compiles=name == OURS) for name, runner in runners.items()}

@@ -1,0 +1,39 @@
+"""Give the peers their best BLAS kernel, and describe what the timings ran on."""
+
+import os
+import platform
+from pathlib import Path
+
+import llvmlite.binding as llvm
+
+
+def configure(*, avx2_only: bool) -> None:
+    """Call before NumPy or Numba is imported."""
+    features = llvm.get_host_cpu_features()
+    # Some bundled OpenBLAS builds do not recognise recent CPUs, and fall back to a slow kernel.
+    os.environ.pop("OPENBLAS_L2_SIZE", None)
+    if features.get("avx2"):
+        os.environ["OPENBLAS_CORETYPE"] = (
+            "SkylakeX" if features.get("avx512bw") and not avx2_only else "Haswell"
+        )
+    if avx2_only:
+        os.environ.update(NUMBA_CPU_NAME="haswell", NUMBA_CPU_FEATURES="+avx2,+fma,+bmi,+bmi2,+popcnt")
+
+
+def describe() -> str:
+    import threadpoolctl
+
+    from nearkin.kernels import cpu
+    from nearkin.search.threads import thread_count
+
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    name = next(
+        (line.split(":")[1].strip() for line in lines if line.startswith("model name")), platform.processor()
+    )
+    pools = {
+        f"{pool['prefix']} ({pool.get('architecture', 'threads only')}, {pool['num_threads']} threads)"
+        for pool in threadpoolctl.threadpool_info()
+    }
+    step = f"{8 if cpu.HAS_BYTE_DOT else 16}-bit step on {8 * cpu.REGISTER_BYTES}-bit vectors"
+    return f"CPU: {name} ({llvm.get_host_cpu_name()}), {thread_count(None)} cores; nearkin uses the {step}\nPeers' pools: {', '.join(sorted(pools))}"
