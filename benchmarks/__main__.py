@@ -13,7 +13,8 @@ from benchmarks import cases, harness, machine
 def _cell(name: str, outcome: harness.Outcome) -> str:
     seconds = outcome.seconds
     time = f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1e3:.3g} ms"
-    return f"{name} {time}, {outcome.peak_bytes / 1e6:.0f} MB, {'right' if outcome.is_right else 'WRONG'}".strip()
+    verdict = "right" if outcome.is_right else "WRONG"
+    return f"{name} {time}, {outcome.peak_bytes / 1e6:.0f} MB, {verdict}".strip()
 
 
 def _is_chosen(case: harness.Case, words: list[str]) -> bool:

@@ -36,4 +36,7 @@ def describe() -> str:
         for pool in threadpoolctl.threadpool_info()
     }
     step = f"{8 if cpu.HAS_BYTE_DOT else 16}-bit step on {8 * cpu.REGISTER_BYTES}-bit vectors"
-    return f"CPU: {name} ({llvm.get_host_cpu_name()}), {thread_count(None)} cores; nearkin uses the {step}\nPeers' pools: {', '.join(sorted(pools))}"
+    return (
+        f"CPU: {name} ({llvm.get_host_cpu_name()}), {thread_count(None)} cores; nearkin uses the {step}\n"
+        f"Peers' pools: {', '.join(sorted(pools))}"
+    )

@@ -91,7 +91,7 @@ def lowering(describe: Callable[..., tuple[Any, Callable[..., Any]]]) -> Callabl
 
 @cache
 def _translate(function: Callable[..., Any], argument_types: tuple[Any, ...], is_inlined: bool) -> Any:
-    flags = compiler.Flags()
+    flags: Any = compiler.Flags()
     cpu_target.options.parse_as_flags(flags, LEAN_FLAGS | {"nopython": True, "forceinline": is_inlined})
     flags.no_compile = flags.no_cpython_wrapper = True
     typing, target = cpu_target.typing_context, cpu_target.target_context

@@ -48,7 +48,7 @@ def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
 def to_dense(values: Any, name: str) -> np.ndarray:
     """Any array-like as a NumPy array of real numbers, without a copy where possible."""
     if isinstance(values, np.ma.MaskedArray):
-        values = values.astype(np.float64).filled(np.nan)
+        values = np.ma.filled(values.astype(np.float64), np.nan)
     try:
         array = values.toarray() if is_sparse(values) else np.asarray(values)
         if array.dtype.kind == "O":
@@ -57,7 +57,7 @@ def to_dense(values: Any, name: str) -> np.ndarray:
         raise ValueError(f"{name} must be rows of numbers, all equally long: {error}") from error
     if array.dtype.kind not in "biuf":
         raise ValueError(
-            f"{name} must hold real numbers, not {array.dtype}; TableClassifier and TableRegressor take text and dates"
+            f"{name} must hold real numbers, not {array.dtype}; the table models take text and dates"
         )
     return array
 

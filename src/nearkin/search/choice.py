@@ -66,7 +66,7 @@ def _probe(metric: Metric, step: Step, matrix: np.ndarray, queries: np.ndarray, 
 
 
 def _leaf_rows(dimension: float, rows: int, width: int, k: int) -> int:
-    """Small leaves prune better, but each visit codes the query again, and more dimensions mean more visits."""
+    """Small leaves prune better, but each visit codes the query again, and dimensions multiply visits."""
     wanted = max(128 * 2 ** (dimension / 4), 4 * k)
     return int(max(min(wanted, 4096, rows / 16), 128, min(512, 4 * width)))
 
@@ -106,9 +106,12 @@ def choose(
     shape = _probe(metric, step, matrix, queries, k)
     visited_share = min(1.0, (2.0 / max(shape.contrast, 1)) ** 1.6)
     saving = scan_query * (1 - visited_share) + loop_query * shape.blurred_share
-    finding = f"the rows fill about {math.ceil(min(shape.dimension, width))} dimensions, and a typical row is {shape.contrast:.2g} times as far as a neighbour"
+    finding = (
+        f"the rows fill about {math.ceil(min(shape.dimension, width))} dimensions, "
+        f"and a typical row is {shape.contrast:.2g} times as far as a neighbour"
+    )
     if method == "auto" and query_count * saving < tree_build:
-        return scan(f"{finding}: a tree would not repay its building over {query_count:,} queries")
+        return scan(f"{finding}: a tree would not pay off over {query_count:,} queries")
     reason = "it was asked for" if method == "tree" else f"{finding}: a tree can skip rows"
     return Plan(
         "tree",

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable, Mapping
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -29,7 +28,7 @@ def _checked_ids(ids: Any) -> np.ndarray:
 
 
 def check_k(k: Any, available: int) -> None:
-    if (type(k) is not int and (not isinstance(k, Integral) or isinstance(k, bool))) or k < 1:
+    if not isinstance(k, (int, np.integer)) or isinstance(k, bool) or k < 1:
         raise ValueError(f"k must be a whole number of at least 1, not {k!r}")
     if k > available:
         raise ValueError(f"k is {k}, but there are only {available} rows to choose from")

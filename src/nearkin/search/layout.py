@@ -57,7 +57,7 @@ def distinct_rows(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def choose_step(metric: Metric, matrix: np.ndarray) -> Step | None:
-    step = metric.formula and metric.formula.step
+    step = metric.formula.step if metric.formula else None
     if step is tiles.CATEGORIES:
         # Bits bound the distance of any values, so a sample that misses some costs only time.
         sample = matrix[:: len(matrix) // 64 + 1]

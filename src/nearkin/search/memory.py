@@ -11,5 +11,6 @@ def require_memory(size: float, cause: str, advice: str) -> None:
     available = psutil.virtual_memory().available
     if size > available:
         raise ValueError(
-            f"{cause}, which needs {size / 1e9:,.1f} GB of memory, but {available / 1e9:,.1f} GB is free: {advice}"
+            f"{cause}, which needs {size / 1e9:,.1f} GB of memory, "
+            f"but {available / 1e9:,.1f} GB is free: {advice}"
         )

@@ -199,7 +199,7 @@ class Metric:
     @cached_property
     def domain(self) -> Domain:
         if self.name == PRECOMPUTED:
-            return _NOT_NEGATIVE._replace(highest=math.inf)
+            return _NOT_NEGATIVE
         if callable(self.name):
             return Domain(allows_nan=True)
         return self.formula.domain if self.formula else FINITE
@@ -260,7 +260,7 @@ def fit_metric(
     name, width = _canonical_name(metric), rows.shape[1]
     if callable(name):
         return Metric(name, width, dict(params or {}))
-    given = {
+    given: dict[str, Any] = {
         key: value if isinstance(value, Real) else np.array(value)
         for key, value in (params or {}).items()
         if value is not None
@@ -271,7 +271,5 @@ def fit_metric(
         return Metric(name, width, _learn(name, given, rows))
     fitted = Metric(name, width, given)
     if name in LEARNING or fitted.formula is None or fitted.formula.sparse_rule is None:
-        raise ValueError(
-            f"Metric {name!r}{' with weights' * ('w' in given)} not valid for sparse input: pass a dense array"
-        )
+        raise ValueError(f"Metric {name!r}{' with weights' * ('w' in given)} not valid for sparse input")
     return fitted
