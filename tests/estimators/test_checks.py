@@ -31,6 +31,8 @@ EQUIVALENCE = [
 
 def expected_failures(estimator):
     match estimator:
+        case nearkin.KNeighborsRegressor(metric="precomputed"):
+            return {"check_estimators_nan_inf": "its matrices have the wrong shape, which is reported first"}
         case nearkin.KNeighborsClassifier() | nearkin.KNeighborsRegressor():
             return dict.fromkeys(EQUIVALENCE, "a weight scales a vote, but a repeated row takes more places")
         case nearkin.RadiusNeighborsClassifier(radius=1):

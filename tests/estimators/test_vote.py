@@ -63,6 +63,7 @@ def test_votes_match_the_reference(seed, levels, k, weights, include_ties, mode,
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(blocks, "BLOCK_ENTRIES", block_entries)
+        patch.setattr("nearkin.estimators.vote._SPLIT_ENTRIES", block_entries // 10)
         result = blocks.map_nearest(
             Index(X), Q, k + seed % 3, reduce, include_ties=include_ties, groups=groups
         )

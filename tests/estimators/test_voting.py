@@ -1,5 +1,6 @@
 """Small votes with known answers, and published results."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from nearkin import (
     RadiusNeighborsRegressor,
 )
 
-PUBLISHED = Path(__file__).parents[3] / "shared/data/published"
+PUBLISHED = Path(os.environ.get("NEARKIN_DATA", Path(__file__).parents[3] / "shared/data"), "published")
 needs_data = pytest.mark.skipif(not PUBLISHED.is_dir(), reason="needs ../shared/data")
 
 

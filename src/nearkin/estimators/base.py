@@ -116,9 +116,12 @@ class IndexedEstimator(MultiOutputMixin, Estimator):
     def _queries(self, X: Any) -> tuple[Any, Any]:
         """Return the index to ask, and X as its queries. None stands for the stored rows."""
         self._check_fitted()
-        index, Q = self._index, None if X is None else self._rows(X)
-        if Q is None or self.effective_metric_ != "precomputed":
-            return index, Q
+        index = self._index
+        if getattr(index, "n_jobs", self.n_jobs) != self.n_jobs:
+            index.n_jobs = self.n_jobs
+        if X is None or self.effective_metric_ != "precomputed":
+            return index, None if X is None else as_rows(self, X, False)
+        Q = self._rows(X)
         if scipy.sparse.issparse(Q) or isinstance(index, GraphIndex):
             Q = sorted_graph(Q, index.ids)
             return GraphIndex(Q, index.ids), Q

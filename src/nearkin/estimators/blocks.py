@@ -115,7 +115,7 @@ class _WideningSearch:
         start = 0
         while start < len(positions):
             # A small first block finds masses of copies before much time is spent on them.
-            step = 1 + BLOCK_ENTRIES // width // (16 if self.may_pool and start == 0 else 1)
+            step = 1 + min(BLOCK_ENTRIES // width, 512 if self.may_pool and start == 0 else len(positions))
             block = positions[start : start + step]
             start += step
             found, settled = self._search(block, width)

@@ -1,5 +1,6 @@
 """Predict numbers from the k nearest rows, or from those within a radius."""
 
+import math
 import warnings
 from typing import Any, Self
 
@@ -43,7 +44,7 @@ class _Regressor(RegressorMixin, SupervisedEstimator):
             return run(lambda found: vote.predict(found, self.weights))
 
         means = self._poll(X, answer)
-        if np.isnan(means).any():
+        if math.isnan(means.flat[means.argmin()]):  # The least value is NaN if any is, and is quick to find.
             warnings.warn(f"some samples have no neighbors {self._reach}; predicting NaN", stacklevel=2)
         return means.reshape(-1, *self._output_shape)
 

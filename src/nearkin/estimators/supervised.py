@@ -1,5 +1,7 @@
 """What classifiers and regressors share: storing targets beside the rows, and polling the neighbours."""
 
+from __future__ import annotations  # Or each prediction would evaluate those of its inner functions.
+
 import math
 from collections.abc import Callable
 from typing import Any, ClassVar, Self

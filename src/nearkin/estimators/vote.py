@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ WEIGHTS = {
 TIE_BREAKS = {"lowest": votes.LOWEST, "nearest": votes.NEAREST, "random": votes.RANDOM}
 
 Weights = str | Callable[[np.ndarray], Any] | None
+_SPLIT_ENTRIES = 2**16
 _NO_DRAWS, _NO_PROBABILITIES = np.empty(0, np.uint64), np.empty((0, 0))
 
 
@@ -125,11 +127,29 @@ class ClassVote(Vote):
         return probabilities
 
     def _elect(self, found: Neighbourhood, weights: Weights, probabilities: np.ndarray) -> np.ndarray:
-        says = self._says(found, weights)
         if found.copies is None:
-            distances, codes, offsets = found.distances, self.codes[found.ids], found.offsets
-        else:
-            distances, codes, says, offsets = self._split_pools(found, found.copies, says)
+            ballots = found.distances, self.codes[found.ids], self._says(found, weights), found.offsets
+            return self._count(found, *ballots, probabilities)
+        # A pool can hold every class, so only a few queries' pools are split at a time.
+        winners = np.empty(found.n_queries, np.int64)
+        pool_offsets = self._pools(found.copies)[0]
+        load = np.cumsum(np.append(0, pool_offsets[found.ids + 1] - pool_offsets[found.ids]))[found.offsets]
+        starts = np.unique(load[:-1] // _SPLIT_ENTRIES, return_index=True)[1]
+        for start, stop in pairwise([*starts, found.n_queries]):
+            part = found.select(np.arange(start, stop))
+            ballots = self._split_pools(part, found.copies, self._says(part, weights))
+            winners[start:stop] = self._count(part, *ballots, probabilities[start:stop])
+        return winners
+
+    def _count(
+        self,
+        found: Neighbourhood,
+        distances: np.ndarray,
+        codes: np.ndarray,
+        says: np.ndarray,
+        offsets: np.ndarray,
+        probabilities: np.ndarray,
+    ) -> np.ndarray:
         if self.class_weights is not None:
             says *= self.class_weights[codes]
         draws = self._draws(found) if self.rule == votes.RANDOM else _NO_DRAWS
@@ -153,7 +173,7 @@ class ClassVote(Vote):
         offsets = np.searchsorted(pairs // self.n_classes, np.arange(len(copies.leaders) + 1))
         return offsets, pairs % self.n_classes, np.bincount(inverse, self._weights_of(copies.members))
 
-    def _split_pools(self, found: Neighbourhood, copies: Copies, says: np.ndarray) -> tuple[np.ndarray, ...]:
+    def _split_pools(self, found: Neighbourhood, copies: Copies, says: np.ndarray) -> Any:
         """Replace each pool by one entry for each of its classes."""
         pool_offsets, pool_codes, pool_weights = self._pools(copies)
         sizes = pool_offsets[found.ids + 1] - pool_offsets[found.ids]
@@ -189,7 +209,7 @@ class NumberVote(Vote):
             says, ids = says * masses, np.arange(len(ids))
         means = np.empty((found.n_queries, values.shape[1]))
         votes.average(values, ids, says, found.offsets, means)
-        return means.reshape(-1, *self.shape)
+        return means if self.shape else means[:, 0]
 
     def _pool(self, copies: Copies) -> tuple[np.ndarray, np.ndarray]:
         """By leader's id: the weighted sum of its rows' values, and the sum of their weights."""
