@@ -11,6 +11,7 @@ from decimal import Decimal
 
 import numpy as np
 import pytest
+import scipy.sparse
 
 import nearkin
 from nearkin.files import container
@@ -135,6 +136,15 @@ def test_a_file_can_name_only_listed_classes(path):
     path.write_bytes(with_right_checksum(path.read_bytes().replace(b'"Index"', b'"print"')))
     with pytest.raises(ValueError, match="unknown or malformed object"):
         nearkin.load(path)
+
+
+def test_values_that_would_harm_their_reader_are_refused(round_trip):
+    matrix = scipy.sparse.csr_array(ROWS)
+    matrix.indptr[-1] = 0
+    with pytest.raises(ValueError, match="malformed csr"):
+        round_trip(matrix)
+    with pytest.raises(ValueError, match="range"):
+        round_trip(range(10**15))
 
 
 def test_callables_and_strangers_are_refused(path):

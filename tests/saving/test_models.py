@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from saving.kinds import FRAME, KINDS, NUMBERS, X, changed_classifier
+from saving.kinds import FOLDER, FRAME, KINDS, NUMBERS, X, changed_classifier
 
 import nearkin
 
@@ -16,6 +16,12 @@ def test_round_trip(kind, mmap, tmp_path):
     assert type(loaded) is type(model)
     assert set(dir(loaded)) == set(dir(model))
     np.testing.assert_array_equal(ask(loaded), ask(model))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_files_saved_earlier_still_open(kind):
+    make, ask = KINDS[kind]
+    np.testing.assert_allclose(ask(nearkin.load(FOLDER / f"{kind}.nearkin")), ask(make()), atol=1e-12)
 
 
 @pytest.mark.parametrize("mmap", [False, True])

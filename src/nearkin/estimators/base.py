@@ -157,7 +157,9 @@ class IndexedEstimator(MultiOutputMixin, Estimator):
         [(kind, index_state)] = model._index.items()
         model._index = (GraphIndex if kind == "graph" else Index).from_state(index_state)
         model._guard = Guard()
-        if not ((model._index.ids >= 0) & (model._index.ids < model._next_id)).all():
+        # The vote looks up targets by id without checking.
+        ascending = (np.diff(model._index.ids, prepend=-1, append=model._next_id) > 0).all()
+        if not ascending or index_state.get("next_id", model._next_id) != model._next_id:
             raise ValueError("the index holds ids that the model never gave out")
         return model
 

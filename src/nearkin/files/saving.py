@@ -40,6 +40,7 @@ _TEXTS: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
 }
 # Text and time arrays are stored as the integers that they are made of.
 _STORED_AS = {"U": "<u4", "S": "u1", "M": "<i8", "m": "<i8"}
+_LONGEST_RANGE = 2**20  # A few bytes of a file must not stand for more values than memory holds.
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -86,7 +87,7 @@ def _encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
         return {"tuple": _encode(list(value), arrays)}
     if isinstance(value, dict):
         return {"dict": [_encode(list(item), arrays) for item in value.items()]}
-    if isinstance(value, range):
+    if isinstance(value, range) and len(value) <= _LONGEST_RANGE:
         return {"range": [value.start, value.stop, value.step]}
     if getattr(value, "format", None) == "csr":
         return {"csr": _encode([value.data, value.indices, value.indptr, value.shape], arrays)}
@@ -136,9 +137,10 @@ def _decode(node: Any, arrays: dict[str, np.ndarray]) -> Any:
             return tuple(items)
         case "dict", list(items):
             return dict(items)
-        case "range", [start, stop, step]:
+        case "range", [start, stop, step] if len(range(start, stop, step)) <= _LONGEST_RANGE:
             return range(start, stop, step)
-        case "csr", [values, columns, offsets, shape]:
+        # SciPy's own check overlooks falling offsets when the last one is not positive.
+        case "csr", [values, columns, offsets, shape] if (offsets[1:] >= offsets[:-1]).all():
             matrix = import_module("scipy.sparse").csr_array((values, columns, offsets), shape)
             matrix.check_format()
             return matrix
