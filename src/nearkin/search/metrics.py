@@ -16,6 +16,7 @@ from nearkin.kernels.collector import Scale
 from nearkin.kernels.distances import COLUMNS, EXPONENT, LANES, TABLES
 from nearkin.kernels.jit import Plugin
 from nearkin.search.arrays import FINITE, Domain, Matrix, aligned_zeros
+from nearkin.search.moments import spread
 
 PRECOMPUTED = "precomputed"
 _ALIASES = {
@@ -239,14 +240,14 @@ def _canonical_name(metric: Any) -> Any:
 
 
 def _learn(name: str, params: dict[str, Any], rows: Any) -> dict[str, Any]:
-    """Fill in what the metric takes from the data. `rows` may be any array with NumPy's interface."""
+    """Fill in what the metric takes from the data. `rows` is a NumPy or Dask array."""
     if name == "seuclidean" and "V" not in params:
-        return params | {"V": np.asarray(rows.var(axis=0, dtype=np.float64, ddof=min(1, rows.shape[0] - 1)))}
+        return params | {"V": spread(rows, is_matrix=False)}
     if name == "mahalanobis" and "VI" not in params:
         if "V" not in params and rows.shape[0] <= rows.shape[1]:
             raise ValueError("mahalanobis needs more rows than columns, or VI in metric_params")
         covariance = np.atleast_2d(
-            np.asarray(params.pop("V") if "V" in params else np.cov(rows.T), np.float64)
+            np.asarray(params.pop("V") if "V" in params else spread(rows, is_matrix=True), np.float64)
         )
         units = np.sqrt(np.abs(covariance.diagonal()))
         units = np.outer(*[np.where(units > 0, units, 1)] * 2)
