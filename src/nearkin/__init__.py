@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from nearkin import distributed as distributed
     from nearkin.estimators.classification import KNeighborsClassifier as KNeighborsClassifier
     from nearkin.estimators.classification import RadiusNeighborsClassifier as RadiusNeighborsClassifier
     from nearkin.estimators.imputer import KNNImputer as KNNImputer
@@ -46,6 +47,8 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "distributed":
+        return import_module("nearkin.distributed")
     if name not in _HOMES:
         raise AttributeError(f"module 'nearkin' has no attribute {name!r}")
     value = globals()[name] = getattr(import_module(f"nearkin.{_HOMES[name]}"), name)

@@ -1,0 +1,273 @@
+"""The public index over a Dask array. It builds Dask graphs, and leaves running them to Dask."""
+
+import math
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, NamedTuple, NoReturn, Self
+
+import dask
+import dask.array as da
+import numpy as np
+from dask.base import get_scheduler
+from dask.delayed import Delayed, delayed
+from distributed import Client, futures_of
+
+from nearkin.distributed import partition
+from nearkin.distributed.blocks import (
+    Block,
+    as_array,
+    block_rows,
+    joined,
+    joined_offsets,
+    numbered,
+    split,
+    split_radius,
+    with_sizes,
+)
+from nearkin.search.arrays import is_sparse
+from nearkin.search.index import _checked_ids, check_k
+from nearkin.search.memory import require_memory
+from nearkin.search.merge import Found, chain, merge
+from nearkin.search.metrics import LEARNING, PRECOMPUTED, fit_metric
+from nearkin.search.request import NO_IDS
+
+_MERGED_AT_ONCE = 16
+
+
+class _Part(NamedTuple):
+    partition: Delayed
+    ids: range  # that it was built with
+    size: int  # rows left
+
+
+class Index:
+    """Exact nearest-neighbour search over a Dask array or data frame, with the answers of `nearkin.Index`.
+
+    Each chunk of rows is indexed on the worker that holds it. Ids are row numbers in the whole of `X`.
+    Dask queries give Dask arrays, not yet computed. Any other queries give NumPy arrays.
+
+    Parameters
+    ----------
+    X : Dask array or data frame, rows x columns
+    metric, p, method, metric_params : as for `nearkin.Index`
+    client : a `distributed.Client`. None takes the active one, or else Dask's local scheduler.
+    n_jobs : the threads for one partition's search. Dask itself searches several partitions at once.
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        metric: str | Callable[..., float] = "euclidean",
+        client: Client | None = None,
+        *,
+        p: float = 2,
+        method: str = "auto",
+        n_jobs: int | None = None,
+        metric_params: Mapping[str, Any] | None = None,
+    ) -> None:
+        if client is not None and not isinstance(client, Client):
+            raise ValueError(f"client must be a distributed.Client or None, not {client!r}")
+        self._scheduler = get_scheduler(scheduler=client, cls=da.Array)
+        owner = getattr(self._scheduler, "__self__", None)
+        self.client = owner if isinstance(owner, Client) else None
+        self._parts: list[_Part] = []
+        self._next_id, self._removed = 0, NO_IDS
+        name = metric.lower() if isinstance(metric, str) else None
+        if name == PRECOMPUTED:
+            raise ValueError("precomputed distances cannot be spread over workers: use nearkin.Index")
+        with self._running():
+            rows = with_sizes(as_array(X, "X"))
+            if 0 in rows.shape:
+                raise ValueError(f"X is empty: its shape is {rows.shape}")
+            if name in LEARNING and not is_sparse(rows._meta):
+                rows = rows.persist()
+                dask.compute([delayed(partition.check)(chunk, ids.start) for chunk, ids in numbered(rows, 0)])
+            self._metric = fit_metric(metric, p, metric_params, rows, is_sparse=is_sparse(rows._meta))
+        self._settings = {
+            "metric": self.metric, "metric_params": self.metric_params, "method": method, "n_jobs": n_jobs,
+        }  # fmt: skip
+        self._like = np.empty((0, self.n_features), rows.dtype)
+        parts = self._start_parts(rows)
+        del rows  # Each chunk is now freed as soon as it has been indexed.
+        self._adopt(parts)
+
+    @property
+    def metric(self) -> str | Callable[..., float]:
+        return self._metric.name
+
+    @property
+    def metric_params(self) -> dict[str, Any]:
+        """The metric's parameters, with those learned from all of the first rows."""
+        return dict(self._metric.params)
+
+    @property
+    def n_features(self) -> int:
+        return self._metric.width
+
+    @property
+    def ids(self) -> np.ndarray:
+        """The ids of the stored rows, ascending."""
+        return np.delete(np.arange(self._next_id), self._removed)
+
+    def __len__(self) -> int:
+        return sum(part.size for part in self._parts)
+
+    def __repr__(self) -> str:
+        return f"<nearkin.distributed.Index of {len(self):,} x {self.n_features:,}, metric={self.metric!r}>"
+
+    def export_state(self) -> NoReturn:
+        raise ValueError("an index over Dask cannot be saved or pickled, since its rows stay on the workers")
+
+    __getstate__ = export_state
+
+    def __copy__(self) -> Self:
+        """Shares the partitions, which never change."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def rows(self) -> da.Array:
+        """The stored rows as a Dask array, in the order of `self.ids`."""
+        blocks = self.blocks(None, 1)
+        if not blocks:
+            return da.from_array(self._like)
+        rows = [block.rows.astype(self._like.dtype) for block in blocks]
+        return joined(rows, [block.size for block in blocks], self._like)
+
+    def search(self, Q: Any, k: int) -> tuple[Any, Any]:
+        """The distances and ids of each query's k nearest rows, as `nearkin.Index.search` gives them."""
+        check_k(k, max(0, len(self) - (Q is None)))
+        blocks, k = self.blocks(Q, k), int(k)
+        sizes = [block.size for block in blocks]
+        if dask.is_dask_collection(Q):
+            answers = [self.nearest_to(block, k) for block in blocks]
+            return (
+                joined([found.distances.reshape(-1, k) for found in answers], sizes, np.empty((0, k))),
+                joined([found.ids.reshape(-1, k) for found in answers], sizes, NO_IDS.reshape(0, k)),
+            )
+        count = sum(sizes)
+        require_memory(
+            16 * count * k, f"{count:,} queries ask for {k:,} rows each", "ask for fewer at a time"
+        )
+        distances, ids = np.empty((count, k)), np.empty((count, k), np.int64)
+        for block in blocks:
+            found, place = (
+                self.compute(self.nearest_to(block, k)),
+                slice(block.first, block.first + block.size),
+            )
+            distances[place], ids[place] = found.distances.reshape(-1, k), found.ids.reshape(-1, k)
+        return distances, ids
+
+    def within(self, Q: Any, radius: Any) -> tuple[Any, Any, Any]:
+        """The rows within `radius`, in the three arrays that `nearkin.Index.within` gives."""
+        blocks = self.blocks(Q, 16)
+        answers = map(self.within_reach_of, blocks, split_radius(radius, blocks))
+        if not dask.is_dask_collection(Q):
+            return chain([self.compute(found) for found in answers])[:]
+        lazy, unknown = list(answers), [math.nan] * len(blocks)
+        return (
+            joined([found.distances for found in lazy], unknown, np.empty(0)),
+            joined([found.ids for found in lazy], unknown, NO_IDS),
+            joined_offsets([found.offsets for found in lazy], [block.size for block in blocks]),
+        )
+
+    def add(self, rows: Any) -> np.ndarray:
+        """Store more rows, as new partitions, and return their ids."""
+        with self._running():
+            rows = with_sizes(as_array(rows, "rows"))
+        if rows.shape[1] != self.n_features:
+            raise ValueError(f"rows has {rows.shape[1]} columns, but the index has {self.n_features}")
+        self._adopt(self._parts + self._start_parts(rows))
+        self._like = self._like.astype(np.result_type(self._like, rows.dtype))
+        return np.arange(self._next_id - rows.shape[0], self._next_id)
+
+    def remove(self, ids: Any) -> None:
+        """Forget the rows with these ids. If one of them is unknown, nothing is removed."""
+        ids = np.unique(_checked_ids(ids))
+        if (unknown := ids[(ids < 0) | (ids >= self._next_id) | np.isin(ids, self._removed)]).size:
+            raise ValueError(f"there is no row with id {unknown[0]}: it was never added, or has been removed")
+        parts = []
+        for part in self._parts:
+            if (gone := ids[slice(*np.searchsorted(ids, [part.ids.start, part.ids.stop]))]).size:
+                part = _Part(
+                    delayed(partition.without)(part.partition, gone), part.ids, part.size - gone.size
+                )
+            parts.append(part)
+        self._adopt(self._persisted(parts))
+        self._removed = np.union1d(self._removed, ids)
+
+    def blocks(self, Q: Any, k: int) -> list[Block]:
+        """The queries in blocks of bounded size. With `Q=None`, the stored rows, left on the workers."""
+        if Q is not None:
+            return split(Q, self.n_features, k)
+        blocks, first, step = [], 0, block_rows(self.n_features, k)
+        for workers, part in self._placed():
+            for start in range(0, part.size, step):
+                with _preferring(workers):
+                    rows = delayed(partition.stored_rows)(part.partition, start, start + step)
+                    ids = delayed(partition.stored_ids)(part.partition, start, start + step)
+                blocks.append(Block(rows, first + start, min(step, part.size - start), ids))
+            first += part.size
+        return blocks
+
+    def nearest_to(self, block: Block, k: int) -> Delayed:
+        """A `Found` with the k nearest rows of each query in the block."""
+        return self._ask(partition.nearest, block, k + (block.own_ids is not NO_IDS), k)
+
+    def within_reach_of(self, block: Block, radius: Any) -> Delayed:
+        """A `Found` with the rows within `radius`, which may be Delayed, of each query in the block."""
+        return self._ask(partition.within, block, radius, None)
+
+    def compute(self, task: Any) -> Any:
+        """Compute a Dask collection where this index lives."""
+        return task.compute(scheduler=self._scheduler)
+
+    def _running(self) -> Any:
+        return dask.config.set(scheduler=self._scheduler) if self.client is None else self.client.as_current()
+
+    def _start_parts(self, rows: da.Array) -> list[_Part]:
+        settings = delayed(self._settings, traverse=False)
+        return self._persisted(
+            [
+                _Part(delayed(partition.build)(chunk, ids.start, len(ids), settings), ids, len(ids))
+                for chunk, ids in numbered(rows, self._next_id)
+            ]
+        )
+
+    def _persisted(self, parts: list[_Part]) -> list[_Part]:
+        kept = dask.persist(*(part.partition for part in parts), scheduler=self._scheduler)
+        return [part._replace(partition=built) for part, built in zip(parts, kept, strict=True)]
+
+    def _adopt(self, parts: list[_Part]) -> None:
+        """Wait until the partitions are built, and raise their errors before anything has changed."""
+        self.compute(delayed([delayed(bool)(part.partition) for part in parts]))
+        self._next_id = max([self._next_id, *(part.ids.stop for part in parts)])
+        self._parts = [part for part in parts if part.size]
+
+    def _placed(self) -> list[tuple[tuple[str, ...], _Part]]:
+        """Each part, after the workers that hold it now."""
+        futures = futures_of([part.partition for part in self._parts])
+        holders = self.client.who_has(futures) if self.client and futures else {}
+        return [(tuple(holders.get(part.partition.key, ())), part) for part in self._parts]
+
+    def _ask(self, find: Callable[..., Found], block: Block, argument: Any, k: int | None) -> Delayed:
+        # A task of its own, so that a worker is sent the queries once, however many partitions it has.
+        queries, answers = delayed(block.rows, traverse=False), []
+        for workers, parts in groupby(sorted(self._placed(), key=itemgetter(0)), itemgetter(0)):
+            with _preferring(workers):
+                found = [delayed(find)(part.partition, queries, block.first, argument) for _, part in parts]
+                answers.append(_merged(found, k, block.own_ids))
+        return _merged(answers, k, block.own_ids) if answers else delayed(partition.nothing)(queries)
+
+
+def _preferring(workers: tuple[str, ...]) -> Any:
+    """Only a preference, or a task would wait for ever for a worker that has died."""
+    return dask.annotate(workers=list(workers), allow_other_workers=True) if workers else nullcontext()
+
+
+def _merged(answers: list[Delayed], k: int | None, own_ids: Any) -> Delayed:
+    starts = range(0, len(answers), _MERGED_AT_ONCE)
+    answers = [delayed(merge)(answers[start : start + _MERGED_AT_ONCE], k, own_ids) for start in starts]
+    return answers[0] if len(answers) == 1 else _merged(answers, k, own_ids)

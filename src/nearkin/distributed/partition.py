@@ -1,0 +1,90 @@
+"""What runs on the workers: an ordinary index over each partition of the rows."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from dask.sizeof import sizeof
+
+from nearkin.search.arrays import FINITE, Matrix, checked_dense, to_dense
+from nearkin.search.index import Index
+from nearkin.search.merge import Found
+from nearkin.search.request import NO_IDS
+
+
+@dataclass(frozen=True, eq=False)
+class Partition:
+    """Never changed, so that Dask can compute it again after losing a worker."""
+
+    index: Index
+    first_id: int
+    size: int  # in bytes
+
+    def __sizeof__(self) -> int:
+        """Dask asks, to weigh moving the partition and to keep within a worker's memory."""
+        return self.size
+
+
+@contextmanager
+def _numbering_from(first: int | None) -> Iterator[None]:
+    """Make an error about a block name its row in the whole array, if the block's place is known."""
+    try:
+        yield
+    except ValueError as error:
+
+        def renumber(match: re.Match[str]) -> str:
+            return f"{match[0]} of a chunk" if first is None else f"at row {first + int(match[1])}"
+
+        message, count = re.subn(r"at row (\d+)", renumber, str(error), count=1)
+        if count:
+            raise ValueError(message) from None
+        raise
+
+
+def check(rows: np.ndarray, first_id: int) -> None:
+    with _numbering_from(first_id):
+        checked_dense(to_dense(rows, "X"), "X", FINITE, 1, own=False)
+
+
+def build(rows: Matrix, first_id: int, count: int, settings: dict[str, Any]) -> Partition | None:
+    if rows.shape[0] != count:
+        raise ValueError(f"a chunk of X has {rows.shape[0]} rows, but the Dask array says {count}")
+    if not count:
+        return None
+    with _numbering_from(first_id):
+        index = Index(rows, **settings)
+    return Partition(index, first_id, sizeof(rows) * 4 // 3 + 20 * count)  # with codes and ids
+
+
+def without(partition: Partition, ids: np.ndarray) -> Partition:
+    index = Index.from_state(partition.index.export_state())
+    index.remove(ids - partition.first_id)
+    return Partition(index, partition.first_id, partition.size)
+
+
+def stored_rows(partition: Partition, start: int, stop: int) -> Matrix:
+    return partition.index.rows(partition.index.ids[start:stop])
+
+
+def stored_ids(partition: Partition, start: int, stop: int) -> np.ndarray:
+    return partition.index.ids[start:stop] + partition.first_id
+
+
+def nearest(partition: Partition, queries: Matrix, first_query: int | None, k: int) -> Found:
+    k = min(k, len(partition.index))
+    with _numbering_from(first_query):
+        distances, ids = partition.index.search(queries, k)
+    return Found(distances.ravel(), ids.ravel() + partition.first_id, np.arange(len(ids) + 1) * k)
+
+
+def within(partition: Partition, queries: Matrix, first_query: int | None, radius: Any) -> Found:
+    with _numbering_from(first_query):
+        distances, ids, offsets = partition.index.within(queries, radius)
+    return Found(distances, ids + partition.first_id, offsets)
+
+
+def nothing(queries: Matrix) -> Found:
+    return Found(np.empty(0), NO_IDS, np.zeros(queries.shape[0] + 1, np.int64))
