@@ -91,7 +91,10 @@ class IndexedEstimator(MultiOutputMixin, Estimator):
             name = type(metric).__name__.partition("Distance")[0].lower()
             metric = name if name in _MINKOWSKI_NAMES.values() else partial(_pair_distance, metric)
         p = 2 if callable(metric) else params.pop("p", 2)
-        return Index(rows, metric, p, n_jobs=self.n_jobs, metric_params=params or None)
+        return self._index_class(rows)(rows, metric, p=p, n_jobs=self.n_jobs, metric_params=params or None)
+
+    def _index_class(self, rows: Any) -> Any:
+        return Index
 
     def _store(self, rows: Any, weights: np.ndarray | None = None) -> None:
         """Put rows into the index, which the first call creates."""

@@ -12,7 +12,8 @@ from sklearn.utils.metaestimators import available_if
 
 from nearkin.estimators.base import can_grow
 from nearkin.estimators.neighbourhood import Neighbourhood
-from nearkin.estimators.queries import NearestQueries, RadiusQueries
+from nearkin.estimators.on_dask import ClassifiesOnDask
+from nearkin.estimators.queries import RadiusQueries
 from nearkin.estimators.supervised import SupervisedEstimator
 from nearkin.estimators.targets import Labels, is_text
 from nearkin.estimators.vote import ClassVote, Weights
@@ -169,7 +170,7 @@ class _Classifier(ClassifierMixin, SupervisedEstimator):
         return targets
 
 
-class KNeighborsClassifier(NearestQueries, _Classifier):
+class KNeighborsClassifier(ClassifiesOnDask, _Classifier):
     """A vote of the k nearest rows, with the interface of scikit-learn's class of this name.
 
     `weights` may also be "inverse_square" or "gaussian". `tie_break` settles a tied vote: "lowest" label,

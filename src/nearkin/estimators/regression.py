@@ -9,7 +9,8 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
 from nearkin.estimators.base import can_grow
-from nearkin.estimators.queries import NearestQueries, RadiusQueries
+from nearkin.estimators.on_dask import PredictsOnDask
+from nearkin.estimators.queries import RadiusQueries
 from nearkin.estimators.supervised import SupervisedEstimator
 from nearkin.estimators.targets import Growing
 from nearkin.estimators.vote import NumberVote, Weights
@@ -61,7 +62,7 @@ class _Regressor(RegressorMixin, SupervisedEstimator):
         return self._by_id(values, np.float64)
 
 
-class KNeighborsRegressor(NearestQueries, _Regressor):
+class KNeighborsRegressor(PredictsOnDask, _Regressor):
     """The mean of the k nearest rows, with the interface of scikit-learn's class of this name.
 
     `weights` may also be "inverse_square" or "gaussian". With `include_ties`, the rows tied at the k-th

@@ -15,6 +15,7 @@ from sklearn.utils import Tags, _safe_indexing
 from nearkin.estimators.classification import KNeighborsClassifier
 from nearkin.estimators.estimator import Estimator, afresh
 from nearkin.estimators.inputs import as_rows, as_target, as_weights, check_parameters
+from nearkin.estimators.on_dask import computed
 from nearkin.estimators.regression import KNeighborsRegressor
 from nearkin.estimators.replay import Recording
 from nearkin.search.threads import map_chunks, thread_count
@@ -71,7 +72,7 @@ class _Tuner(MultiOutputMixin, Estimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Score every candidate, then fit the best on all the rows. `groups` goes to the splitter."""
         grid = {name: _candidates(name, getattr(self, name)) for name in _GRID}
-        rows = as_rows(self, X, reset=True)
+        rows = as_rows(self, X := computed(X), reset=True)
         X = X if hasattr(X, "columns") else rows
         y = as_target(y, rows.shape[0], type(self).__name__, is_classifier(self))
         weights = as_weights(sample_weight, len(y))

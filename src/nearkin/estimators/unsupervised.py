@@ -7,6 +7,7 @@ from sklearn.utils.metaestimators import available_if
 
 from nearkin.estimators.base import GrowingEstimator, can_grow
 from nearkin.estimators.estimator import afresh
+from nearkin.estimators.on_dask import OnDask
 from nearkin.estimators.queries import NearestQueries, RadiusQueries
 
 
@@ -27,7 +28,7 @@ class _Unsupervised(GrowingEstimator):
         return self
 
 
-class NearestNeighbors(NearestQueries, RadiusQueries, _Unsupervised):
+class NearestNeighbors(OnDask, RadiusQueries, _Unsupervised):
     """Exact neighbour search, with the interface of scikit-learn's class of this name."""
 
     def __init__(
