@@ -17,6 +17,7 @@ from nearkin.files.atomic import replacing
 # The only classes that a file can name, and the modules to import them from.
 SAVABLE = {
     "Index": "search.index",
+    "TableModel": "tables.model",
     "KNeighborsClassifier": "estimators.classification",
     "RadiusNeighborsClassifier": "estimators.classification",
     "KNeighborsRegressor": "estimators.regression",

@@ -6,10 +6,12 @@ from numbers import Integral, Real
 from typing import Any
 
 KINDS = ("number", "category", "ordered", "boolean", "date", "presence", "ignore")
+_SUMS_OF_DIFFERENCES = ("auto", "manhattan", "cityblock", "l1", "euclidean", "l2", "sqeuclidean", "minkowski")
+_ON_RAW_VALUES = ("hamming", "jaccard", "dice", "weighted_jaccard", "haversine", "canberra", "braycurtis")
 _OPTIONS = {
     "task": ("auto", "classification", "regression"),
     "weights": ("auto", "uniform", "distance", "inverse_square", "gaussian"),
-    "tie_break": ("nearest", "lowest", "random"),
+    "tie_break": ("auto", "nearest", "lowest", "random"),
     "scaling": ("auto", "standard", "minmax", "robust", "none"),
     "missing": ("auto", "impute", "neighbors", "exclude"),
     "decimal": (None, ".", ","),
@@ -24,7 +26,7 @@ class Settings:
     weights: str = "auto"
     metric: str = "auto"
     p: float | None = None
-    tie_break: str = "nearest"
+    tie_break: str = "auto"
     scaling: str = "auto"
     missing: str = "auto"
     missing_values: Sequence[Any] = ()
@@ -53,7 +55,9 @@ class Settings:
         self._require("max_columns", most is None or _is_count(most), "a whole number from 1 up")
         fraction = isinstance(pca, Real) and 0 < pca < 1
         self._require("pca", pca is None or _is_count(pca) or fraction, "a count, or a fraction below 1")
-        self._require("metric", isinstance(self.metric, str), "a metric's name")
+        self._require(
+            "metric", isinstance(self.metric, str) and self.metric != "precomputed", "a distance's name"
+        )
         self._require("p", p is None or (isinstance(p, Real) and p > 0), "a number above 0")
         self._require("p", p is None or self.metric in ("auto", "minkowski"), "unset for this metric")
         self._require("scoring", isinstance(self.scoring, str | None), "a scorer's name")
@@ -75,9 +79,18 @@ class Settings:
 
     @property
     def learns_weights(self) -> bool:
-        """Whether the distance itself is learned. Gower's distance and unscaled columns are taken as meant."""
-        fixed = self.textbook or self.metric == "gower" or self.scaling == "none"
-        return self.column_weights == "auto" and not fixed
+        """Whether the distance itself is learned. Unscaled columns and special metrics are taken as meant."""
+        plain = self.textbook or self.scaling == "none" or self.metric not in _SUMS_OF_DIFFERENCES
+        return self.column_weights == "auto" and not plain
+
+    @property
+    def fixed_scaling(self) -> str:
+        """The scaling in force, once the metric and `textbook` have had their say on "auto"."""
+        if self.scaling != "auto":
+            return self.scaling
+        if self.metric == "gower":
+            return "minmax"
+        return "none" if self.textbook or self.metric in _ON_RAW_VALUES else "auto"
 
 
 def _is_count(value: Any) -> bool:

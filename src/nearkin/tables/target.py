@@ -23,6 +23,7 @@ class Target(NamedTuple):
     numbers: np.ndarray  # The quantities, or positions in `classes`; NaN for a gap.
     classes: list[Any]
     findings: list[Finding]
+    exact: bool = False  # Declared as categories, and so taken to the letter: "Aa" and "AA" are two classes.
 
     @property
     def known(self) -> np.ndarray:
@@ -39,7 +40,7 @@ class Target(NamedTuple):
 def read_target(table: Table, name: str, settings: Settings, classes: Sequence[Any] = ()) -> Target:
     """Read a target. Labels that match one of `classes` take its spelling, and new ones are listed after."""
     cells = Cells(table, table.find(name), settings)
-    task, reason = settings.task, "as asked"
+    task, reason, exact = settings.task, "as asked", pa.types.is_dictionary(cells.cells.type)
     read = None if task == "classification" else cells.numbers()
     if read is not None and task == "auto":
         task, reason = _infer_task(cells, read)
@@ -48,11 +49,22 @@ def read_target(table: Table, name: str, settings: Settings, classes: Sequence[A
             raise ValueError(f"{cells.quote(int(read.strays[0]))}, but regression needs numbers")
         numbers, labels, findings = read.values, [], cells.accept(read, "a number")
     else:
-        numbers, labels, findings = *_read_labels(cells, list(classes)), []
+        numbers, labels, findings = *_read_labels(cells, list(classes), exact), []
     if gaps := int(np.isnan(numbers).sum()):
         message = f"Left out {gaps:,} of {len(numbers):,} rows, which have no value for {cells.name!r}."
         findings.append(Finding("unlabelled", cells.name, message, gaps))
-    return Target(cells.name, task, reason, numbers, labels, findings)
+    return Target(cells.name, task, reason, numbers, labels, findings, exact)
+
+
+def read_column(table: Table, name: str, settings: Settings) -> np.ndarray:
+    """A column that puts rows in order: its numbers, or its dates in seconds, with NaN for a gap."""
+    cells = Cells(table, table.find(name), settings)
+    for reader in (cells.dates,) if pa.types.is_temporal(cells.cells.type) else (cells.numbers, cells.dates):
+        read = reader()
+        if holds_quantities(cells, read):
+            cells.accept(read, "a number or date")
+            return read.values
+    raise ValueError(f"{cells.quote(int(read.strays[0]))}, which is neither a number nor a date")
 
 
 def _infer_task(cells: Cells, read: Quantities) -> tuple[str, str]:
@@ -70,9 +82,7 @@ def _infer_task(cells: Cells, read: Quantities) -> tuple[str, str]:
     return "regression", f"it holds {len(levels):,} different numbers"
 
 
-def _read_labels(cells: Cells, classes: list[Any]) -> tuple[np.ndarray, list[Any]]:
-    # A column declared as categories is taken to the letter, so "Aa" and "AA" can be two classes.
-    exact = pa.types.is_dictionary(cells.cells.type)
+def _read_labels(cells: Cells, classes: list[Any], exact: bool) -> tuple[np.ndarray, list[Any]]:
     codes, _ = arrow.distinct(cells.cells) if exact else cells.distinct
     present, firsts, counts = np.unique(codes, return_index=True, return_counts=True)
     firsts, counts = firsts[present >= 0], counts[present >= 0]

@@ -1,0 +1,98 @@
+"""The pieces of an encoding. Each turns one column's values into a few coordinates."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearkin.tables.dates import DAY
+
+YEAR = 365.2425 * DAY
+# What is drawn from a date besides the date itself, with the span of dates that makes it worth having.
+DATE_PARTS = {"day sine": 0.0, "day cosine": 0.0, "weekday": 14 * DAY, "year sine": YEAR, "year cosine": YEAR}
+
+
+def part_of(values: np.ndarray, part: str) -> np.ndarray:
+    if not part:
+        return values
+    if part == "weekday":
+        return (values // DAY + 3) % 7
+    period = DAY if part.startswith("day") else YEAR
+    wave = np.sin if part.endswith(" sine") else np.cos
+    return np.round(wave(values % period * (2 * np.pi / period)), 9)
+
+
+class Curve(NamedTuple):
+    """Straight lines through table[i] at knots[i], level beyond the ends.
+
+    With a single knot it is one endless line, which is zero at the knot and has the slopes table[0].
+    """
+
+    column: int
+    part: str
+    knots: np.ndarray
+    table: np.ndarray
+    gap: np.ndarray
+
+    @property
+    def width(self) -> int:
+        return self.table.shape[1]
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        x = part_of(values[:, self.column], self.part)
+        if len(self.knots) == 1:
+            coordinates = (x - self.knots[0])[:, None] * self.table[0]
+        else:
+            coordinates = np.array([np.interp(x, self.knots, line) for line in self.table.T]).T
+        coordinates[np.isnan(x)] = self.gap
+        return coordinates
+
+    def times(self, matrix: np.ndarray) -> "Curve":
+        return self._replace(table=self.table @ matrix, gap=self.gap @ matrix)
+
+
+class Lookup(NamedTuple):
+    """A row of `table` for each level, then one for a gap and one for any other category."""
+
+    column: int
+    table: np.ndarray
+
+    @property
+    def width(self) -> int:
+        return self.table.shape[1]
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        return self.table[level_rows(values[:, self.column], len(self.table) - 2)]
+
+    def times(self, matrix: np.ndarray) -> "Lookup":
+        return self._replace(table=self.table @ matrix)
+
+
+class OneHot(NamedTuple):
+    """An axis for each level, then one for a gap and one for any other category. Made sparse, as it is wide."""
+
+    column: int
+    levels: int
+    height: float
+    gap: int | None  # The level that stands in for a gap.
+
+    @property
+    def width(self) -> int:
+        return self.levels + 2
+
+    def __call__(self, values: np.ndarray) -> Any:
+        from scipy.sparse import csr_array
+
+        axes = level_rows(values[:, self.column], self.levels)
+        if self.gap is not None:
+            axes[axes == self.levels] = self.gap
+        size = len(axes)
+        return csr_array((np.full(size, self.height), axes, np.arange(size + 1)), shape=(size, self.width))
+
+
+def level_rows(codes: np.ndarray, levels: int) -> np.ndarray:
+    known = (codes >= 0) & (codes < levels)
+    return np.where(known, codes, np.where(np.isnan(codes), levels, levels + 1)).astype(np.int64)
+
+
+Block = Curve | Lookup | OneHot
+BLOCKS: dict[str, Any] = {kind.__name__: kind for kind in (Curve, Lookup, OneHot)}

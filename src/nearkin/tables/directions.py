@@ -1,0 +1,85 @@
+"""Learn a few directions along which the target changes, each a sum of one curve per column."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.tables.features import FOLDS, MOST_TERMS, Feature, outcomes
+from nearkin.tables.sample import Sample
+
+MOST_DIRECTIONS = 8
+ROUNDS = 6
+POOL = 1.0
+PRUNE = 0.0
+
+
+class Directions(NamedTuple):
+    loadings: list[np.ndarray]  # For each term: its width x the directions. In the target's units.
+    fitted: np.ndarray  # The rows' coordinates.
+    fresh: np.ndarray  # The same, from a fit that left out the row's fold.
+
+
+def learn_directions(terms: list[Feature], sample: Sample) -> Directions:
+    """Ridge regression on the terms, where each column earns its own penalty and may be dropped."""
+    entry, value, width = outcomes(sample)
+    Y = np.zeros((sample.size, width))
+    Y[np.arange(sample.size), entry] = value
+    Y -= Y.mean(axis=0)
+    X = np.hstack([term.fresh for term in terms])
+    X -= X.mean(axis=0)
+    sizes = [term.block.width for term in terms]
+    owners = np.repeat(np.arange(len(terms)), sizes)
+    # Of very many terms, those that follow the target best are kept.
+    strength = np.square(X.T @ Y).sum(axis=1) / (np.square(X).sum(axis=0) + 1e-9)
+    kept = np.sort(np.argsort(-strength, kind="stable")[: 2 * MOST_TERMS])
+    X = X[:, kept]
+    folds = sample.folds(FOLDS)
+    parts = [np.flatnonzero(folds == fold) for fold in range(FOLDS)]
+    grams, moments = [(x := X[part]).T @ x for part in parts], [X[part].T @ Y[part] for part in parts]
+    gram, moment = np.sum(grams, axis=0), np.sum(moments, axis=0)
+    # Copies of a row are no further evidence.
+    repeats = sample.size / len(np.unique(sample.groups))
+    penalties = _penalties(gram, moment, np.square(Y).sum(), sample.size, owners[kept], min(repeats, 4))
+    live = np.flatnonzero(np.isfinite(penalties))
+
+    def solve(gram: np.ndarray, moment: np.ndarray) -> np.ndarray:
+        slopes = np.zeros(moment.shape)
+        slopes[live] = np.linalg.solve(gram[np.ix_(live, live)] + np.diag(penalties[live]), moment[live])
+        return slopes
+
+    slopes, fresh = solve(gram, moment), np.empty(Y.shape)
+    for part, fold_gram, fold_moment in zip(parts, grams, moments, strict=True):
+        fresh[part] = X[part] @ solve(gram - fold_gram, moment - fold_moment)
+    turns = np.linalg.eigh(slopes.T @ gram @ slopes)[1][:, -min(MOST_DIRECTIONS, max(1, width - 1)) :]
+    loadings = np.zeros((len(owners), turns.shape[1]))
+    loadings[kept] = slopes @ turns
+    return Directions(np.split(loadings, np.cumsum(sizes)[:-1]), X @ loadings[kept], fresh @ turns)
+
+
+def _penalties(
+    gram: np.ndarray, moment: np.ndarray, total: float, rows: int, owners: np.ndarray, repeats: float
+) -> np.ndarray:
+    """Each term's ridge penalty, by MacKay's evidence updates; infinite for a column that does not help."""
+    penalties, live = np.full(len(gram), 30.0), np.arange(len(gram))
+    for step in range(ROUNDS):
+        own, mine, moments = penalties[live], owners[live], moment[live]
+        inverse = np.linalg.inv(gram[np.ix_(live, live)] + np.diag(own))
+        slopes = inverse @ moments
+        used, sizes = 1 - own * np.diag(inverse), np.square(slopes).sum(axis=1)
+        residual = total - np.sum(slopes * moments) - own @ sizes
+        noise = max(residual, 1e-6 * total, 1e-300) / max(rows / repeats - used.sum(), 1)
+        # Each column's estimate leans on the pooled one, as far as its own evidence is thin.
+        pooled = sizes.sum() / max(used.sum(), 1e-9)
+        used_by, size_by = np.bincount(mine, used), np.bincount(mine, sizes)
+        spread = (size_by + POOL * pooled) / (used_by + POOL) if step >= 2 else np.full(len(used_by), pooled)
+        penalties[live] = np.clip(noise / (spread[mine] + 1e-300), 1e-3, 1e9)
+        if step == ROUNDS - 2:
+            # How much the fit would lose without each column, against what noise would give it.
+            weak = np.zeros(len(live), bool)
+            for owner in np.unique(mine):
+                at = np.flatnonzero(mine == owner)
+                loss = np.sum(slopes[at] * np.linalg.solve(inverse[np.ix_(at, at)], slopes[at]))
+                weak[at] = loss < PRUNE * noise * used[at].sum()
+            penalties[live[weak]] = np.inf
+            live = live[~weak]
+    return penalties

@@ -1,0 +1,143 @@
+"""The candidate axes of a learned space, and the terms from which its directions are built."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.tables.blocks import Curve, Lookup, level_rows
+from nearkin.tables.columns import Column
+from nearkin.tables.sample import Sample
+from nearkin.tables.scaling import commonest, filled, knots_of, quantities, ranked, scaled, soften, softened
+from nearkin.tables.settings import Settings
+
+MOST_ROWS = 20_000
+MOST_CLASSES = 48  # Rarer classes are too thin to shape an axis, though they still shape the weights.
+MOST_TERMS = 640
+FOLDS = 5
+LEVEL_AXES = 10
+LEVEL_TERMS = 40
+BENDS = 4
+
+
+class Feature(NamedTuple):
+    """A block, with the sample's coordinates as if each row were new: its own label has no part in them."""
+
+    block: Curve | Lookup
+    fresh: np.ndarray
+
+
+def outcomes(sample: Sample) -> tuple[np.ndarray, np.ndarray, int]:
+    """The target as a matrix with one entry per row: the entries' columns, their values, and its width."""
+    if sample.n_classes:
+        width = min(sample.n_classes, MOST_CLASSES)
+        return np.minimum(sample.y, width - 1), np.ones(sample.size), width
+    return np.zeros(sample.size, np.int64), soften(sample.y, np.sort(sample.y)), 1
+
+
+def features(
+    columns: Sequence[Column], sample: Sample, settings: Settings, wanted: np.ndarray
+) -> tuple[list[Feature], list[Feature]]:
+    """The axes and the terms, over the first MOST_ROWS rows of the sample."""
+    values = np.asfortranarray(sample.values[:MOST_ROWS])
+    folds, target = sample.folds(FOLDS), outcomes(sample)
+    room = max(1, MOST_TERMS // np.count_nonzero(wanted))
+    axes, terms = [], []
+    for position in map(int, np.flatnonzero(wanted)):
+        column = columns[position]
+        if column.kind == "category":
+            pairs = [_category(position, len(column.levels), sample, folds, target, room, settings)]
+        else:
+            drawn = quantities(position, column, values)
+            blocks = (_quantity(position, part, x, room, settings) for part, x in drawn)
+            pairs = [(Feature(axis, axis(values)), Feature(term, term(values))) for axis, term in blocks]
+        axes += [axis for axis, _ in pairs]
+        terms += [term for _, term in pairs]
+    return axes, terms
+
+
+def _quantity(position: int, part: str, x: np.ndarray, room: int, settings: Settings) -> tuple[Curve, Curve]:
+    ordered = filled(x)
+    axis, knots = scaled(position, part, ordered, settings.scaling), knots_of(ordered)
+    lines = [softened(knots, ordered)]
+    if len(knots) > 2 and room > 1:
+        ranks = ranked(knots, ordered)
+        spread = np.interp(ordered, knots, ranks)
+        count = min(BENDS, room - 2, len(knots) - 2)
+        bends = np.unique(spread[np.arange(1, count + 1) * len(spread) // (count + 1)])
+        lines += [0.3 * ranks, *(0.5 * np.abs(ranks - bend) for bend in bends)]
+    gap = np.array([np.interp(np.median(ordered), knots, line) for line in lines])
+    term = Curve(position, part, knots, np.array(lines).T, gap)
+    if settings.missing == "auto" and np.isnan(x).any():
+        return _with_gap_axis(axis, 1.0), _with_gap_axis(term, 2.0)
+    return axis, term
+
+
+def _with_gap_axis(curve: Curve, height: float) -> Curve:
+    return curve._replace(table=np.pad(curve.table, ((0, 0), (0, 1))), gap=np.append(curve.gap, height))
+
+
+def _category(
+    position: int,
+    levels: int,
+    sample: Sample,
+    folds: np.ndarray,
+    target: tuple[np.ndarray, np.ndarray, int],
+    room: int,
+    settings: Settings,
+) -> tuple[Feature, Feature]:
+    rows = level_rows(sample.values[:, position], levels)
+    stand_in = levels if settings.missing == "auto" else commonest(sample.values[:, position])
+    rows[rows == levels] = stand_in
+    counts = np.bincount(rows, minlength=levels + 2)
+    common = np.argsort(-counts, kind="stable")[: max(1, np.count_nonzero(counts))]
+    means = fresh_means = np.zeros((0, 0))
+    if len(common) > 3:
+        means, fresh_means = _target_means(rows, levels + 2, folds, target)
+
+    def feature(marked: np.ndarray, height: float, with_means: bool) -> Feature:
+        table = np.zeros((levels + 2, len(marked)))
+        table[marked, np.arange(len(marked))] = height
+        table[counts == 0] = height * counts[marked] / len(rows)  # The unknown lies amid the known.
+        fresh = table[rows[:MOST_ROWS]]
+        if with_means:
+            table, fresh = np.hstack([table, means]), np.hstack([fresh, fresh_means])
+        table[levels] = table[stand_in]
+        return Feature(Lookup(position, table), fresh)
+
+    if len(common) <= 2:
+        return feature(common[:1], 2.0, False), feature(common[:1], 2.0, False)
+    most = min(LEVEL_TERMS, 3 * room)
+    return feature(common[:LEVEL_AXES], 1.0, len(common) > 3), feature(
+        common[:most], 1.5, len(common) > max(most, 3)
+    )
+
+
+def _target_means(
+    rows: np.ndarray, levels: int, folds: np.ndarray, target: tuple[np.ndarray, np.ndarray, int]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Place each level by its mean target: from all rows, and for each row from the other folds alone."""
+    entry, value, width = target
+
+    def totals(among: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
+        sums = np.bincount(rows[among] * width + entry[among], value[among], levels * width)
+        return sums.reshape(levels, width), np.bincount(rows[among], minlength=levels)[:, None]
+
+    def means(sums: np.ndarray, counts: np.ndarray, prior: float) -> np.ndarray:
+        return (sums - counts * sums.sum(axis=0) / max(1, counts.sum())) / (counts + prior)
+
+    sums, counts = totals(slice(None))
+    # Levels are drawn to the overall mean as far as their differences could be noise.
+    noise = np.mean(value**2) - np.sum((sums.sum(axis=0) / len(rows)) ** 2)
+    between = np.sum(counts * means(sums, counts, 1e-9) ** 2) - np.count_nonzero(counts) * noise
+    prior = float(np.clip(noise * len(rows) / max(between, 1e-300 + noise), 2, 50))
+    table = means(sums, counts, prior)
+    spreads, turns = np.linalg.eigh(table.T @ (table * counts) / len(rows))
+    kept = slice(-min(3, max(1, width - 1)), None)
+    turns = turns[:, kept] * 0.7 / (np.sqrt(max(spreads[-1], 0)) or 1)
+    fresh = np.empty((min(len(rows), MOST_ROWS), turns.shape[1]))
+    for fold in range(FOLDS):
+        fold_sums, fold_counts = totals(folds == fold)
+        mine = np.flatnonzero(folds[:MOST_ROWS] == fold)
+        fresh[mine] = (means(sums - fold_sums, counts - fold_counts, prior) @ turns)[rows[mine]]
+    return table @ turns, fresh

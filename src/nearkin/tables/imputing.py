@@ -1,0 +1,65 @@
+"""Fill gaps from the training rows that are nearest in the other columns."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from nearkin.estimators.blocks import map_nearest
+from nearkin.estimators.vote import ClassVote, NumberVote
+from nearkin.search.index import Index
+from nearkin.tables.columns import Column
+from nearkin.tables.scaling import plain_space
+from nearkin.tables.settings import Settings
+from nearkin.tables.space import Space
+
+MOST_DONORS = 10_000
+NEIGHBOURS = 5
+MOST_LEVELS = 24  # A category with more has no say in who is near.
+
+
+class Imputer:
+    """Quantities get their neighbours' mean. Everything else gets their vote, so that it is a real value."""
+
+    def __init__(self, donors: np.ndarray, space: Space, averaged: np.ndarray) -> None:
+        self.donors, self.space, self.averaged = donors, space, averaged
+
+    @classmethod
+    def of(cls, columns: Sequence[Column], shuffled: np.ndarray) -> "Imputer":
+        donors = shuffled[:MOST_DONORS].copy()
+        weights = np.array(
+            [column.kind != "category" or len(column.levels) <= MOST_LEVELS for column in columns]
+        )
+        space = plain_space(
+            columns, donors, replace(Settings(), metric="nan_euclidean"), weights.astype(float)
+        )
+        return cls(donors, space, np.array([column.kind in ("number", "date") for column in columns]))
+
+    def _encode(self, values: np.ndarray) -> np.ndarray:
+        parts = [np.zeros((len(values), 1))]  # One shared axis keeps every distance finite.
+        for block in self.space.own:
+            part = block(values)
+            parts.append(part if isinstance(part, np.ndarray) else part.toarray()[:, :-2])
+            parts[-1][np.isnan(values[:, block.column])] = np.nan
+        return np.hstack(parts)
+
+    def fill(self, values: np.ndarray, n_jobs: int | None) -> np.ndarray:
+        gaps, result = np.isnan(values), values.copy()
+        wanted = np.flatnonzero(gaps.any(axis=0) & ~np.isnan(self.donors).all(axis=0))
+        vectors = self._encode(self.donors) if len(wanted) else self.donors
+        for column in wanted:
+            has = ~np.isnan(self.donors[:, column])
+            index, given = Index(vectors[has], "nan_euclidean", n_jobs=n_jobs), self.donors[has, column]
+            levels, codes = np.unique(given, return_inverse=True)
+            vote = (
+                NumberVote(given)
+                if self.averaged[column]
+                else ClassVote(codes, len(levels), tie_break="nearest")
+            )
+            asking, k = self._encode(values[gaps[:, column]]), min(NEIGHBOURS, len(given))
+            answers = map_nearest(
+                index, asking, k, partial(vote.predict, weights="distance"), include_ties=True
+            )
+            result[gaps[:, column], column] = answers if self.averaged[column] else levels[answers]
+        return result

@@ -1,0 +1,67 @@
+"""Build the space that the settings ask for, from a sample of rows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from nearkin.tables.blocks import Block
+from nearkin.tables.columns import Column
+from nearkin.tables.directions import learn_directions
+from nearkin.tables.features import MOST_ROWS, features, outcomes
+from nearkin.tables.sample import Sample
+from nearkin.tables.scaling import plain_space
+from nearkin.tables.settings import Settings
+from nearkin.tables.space import Space
+from nearkin.tables.weights import learn_weights
+
+FEWEST_ROWS = 12  # Weights learned from fewer would be noise.
+ADD = 0.5
+
+
+def build_space(columns: Sequence[Column], sample: Sample, settings: Settings, weights: np.ndarray) -> Space:
+    """`weights` are the user's for each column, or ones."""
+    if settings.max_columns is not None and settings.max_columns < np.count_nonzero(weights):
+        worth = _learned_space(columns, sample, settings, weights > 0).typical_gaps(sample.values)
+        best = np.lexsort((-worth, weights == 0))[: settings.max_columns]
+        weights = weights * np.isin(np.arange(len(weights)), best)
+    if settings.learns_weights and sample.size >= FEWEST_ROWS:
+        space = _learned_space(columns, sample, settings, weights > 0)
+    else:
+        space = plain_space(columns, sample.values, settings, weights)
+    if settings.pca is not None:
+        from sklearn.decomposition import PCA
+
+        vectors = space.encode(sample.values[:MOST_ROWS])
+        size = settings.pca if settings.pca < 1 else min(int(settings.pca), *vectors.shape)
+        solver = "full" if isinstance(vectors, np.ndarray) else "covariance_eigh"
+        space.projection = PCA(size, svd_solver=solver).fit(vectors).components_.T.copy()
+    return space
+
+
+def _learned_space(
+    columns: Sequence[Column], sample: Sample, settings: Settings, wanted: np.ndarray
+) -> Space:
+    axes, terms = features(columns, sample, settings, wanted)
+    sample = sample.take(slice(MOST_ROWS))
+    directions = learn_directions(terms, sample)
+    spread = np.sqrt(directions.fitted.var(axis=0).mean()) or 1
+    fresh = np.hstack([*(axis.fresh for axis in axes), directions.fresh / spread])
+    stored = np.hstack([*(axis.block(sample.values) for axis in axes), directions.fitted / spread])
+    count = directions.fitted.shape[1]
+    start = np.ones(stored.shape[1])
+    start[-count:] = max(1, ADD * np.sqrt((len(start) - count) / count))
+    if not sample.n_classes:
+        sample = sample._replace(y=outcomes(sample)[1])
+    weights = learn_weights(fresh, stored, sample, start)
+    *own_weights, shared_weights = np.split(weights, np.cumsum([axis.block.width for axis in axes]))
+    own: list[Block] = [
+        axis.block.times(np.diag(each)[:, each > 0])
+        for axis, each in zip(axes, own_weights, strict=True)
+        if each.any()
+    ]
+    sums = [
+        term.block.times(each) for term, each in zip(terms, directions.loadings, strict=True) if each.any()
+    ]
+    stretch = np.diag(shared_weights / spread)[:, shared_weights > 0]
+    shared: list[Block] = [block.times(stretch) for block in sums if stretch.size]
+    return Space(own, shared, [] if sample.n_classes or not shared else [*sums], learned=True)

@@ -1,0 +1,106 @@
+"""Scale quantities, and encode a table with no help from its target."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from nearkin.tables.blocks import DATE_PARTS, Block, Curve, OneHot, part_of
+from nearkin.tables.columns import Column
+from nearkin.tables.settings import Settings
+from nearkin.tables.space import Space
+
+_QUANTILES = np.array([0, 0.005, *np.arange(1, 32) / 32, 0.995, 1])
+BLEND = 0.5
+
+
+def quantities(position: int, column: Column, values: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+    """The quantities in a column, by part: its own values, and for dates their cycles too."""
+    yield "", values[:, position]
+    for part, span in DATE_PARTS.items():
+        if column.kind == "date" and column.high - column.low > span:
+            drawn = part_of(values[:, position], part)
+            if np.fmin.reduce(drawn) < np.fmax.reduce(drawn):
+                yield part, drawn
+
+
+def filled(values: np.ndarray) -> np.ndarray:
+    """The values other than gaps, sorted; a lone zero if there are none."""
+    kept = np.sort(values[~np.isnan(values)])
+    return kept if len(kept) else np.zeros(1)
+
+
+def knots_of(ordered: np.ndarray) -> np.ndarray:
+    return np.unique(ordered[np.rint(_QUANTILES * (len(ordered) - 1)).astype(np.int64)])
+
+
+def _standardised(at_knots: np.ndarray, knots: np.ndarray, ordered: np.ndarray) -> np.ndarray:
+    spread = np.interp(ordered, knots, at_knots)
+    return (at_knots - spread.mean()) / (spread.std() or 1)
+
+
+def ranked(knots: np.ndarray, ordered: np.ndarray) -> np.ndarray:
+    """The knots' standardised ranks."""
+    ranks = np.searchsorted(ordered, knots) + np.searchsorted(ordered, knots, "right")
+    return _standardised(ranks.astype(float), knots, ordered)
+
+
+def soften(values: np.ndarray, ordered: np.ndarray) -> np.ndarray:
+    """Pull in values far beyond the bulk of `ordered`, keeping their order, so that no outlier rules."""
+    tail = max(len(ordered) // 100, int(len(ordered) >= 8))
+    low, high = ordered[tail], ordered[-1 - tail]
+    if low == high:
+        return values
+    inside = np.clip(values, low, high)
+    beyond = (values - inside) / (high - low)
+    return inside + (high - low) * beyond / (1 + 2 * np.abs(beyond))
+
+
+def softened(knots: np.ndarray, ordered: np.ndarray) -> np.ndarray:
+    """The knots' standardised values, with soft tails."""
+    return _standardised(soften(knots, ordered), knots, ordered)
+
+
+def scaled(position: int, part: str, ordered: np.ndarray, scaling: str) -> Curve:
+    """One quantity's scale. A gap goes where the median goes."""
+    knots, median = knots_of(ordered), np.median(ordered)
+    if scaling == "auto" and len(knots) > 1:
+        # Ranks spread out a skewed column, and values keep the gaps that ranks would close.
+        blend = BLEND * ranked(knots, ordered) + (1 - BLEND) * softened(knots, ordered)
+        line = np.array([-1.0, 1.0]) if len(knots) == 2 else _standardised(blend, knots, ordered)
+        return Curve(position, part, knots, line[:, None], np.interp([median], knots, line))
+    centre, spread = 0.0, 1.0
+    if scaling == "standard":
+        centre, spread = ordered.mean(), ordered.std()
+    elif scaling == "minmax":
+        centre, spread = ordered[0], np.ptp(ordered)
+    elif scaling == "robust":
+        centre, spread = median, np.ptp(np.quantile(ordered, [0.25, 0.75])) or soften(ordered, ordered).std()
+    slope = np.array([1 / (spread or 1)])
+    return Curve(position, part, np.array([centre]), slope[None], (median - centre) * slope)
+
+
+def commonest(codes: np.ndarray) -> int:
+    return int(np.bincount(codes[codes >= 0].astype(np.int64), minlength=1).argmax())
+
+
+def plain_space(
+    columns: Sequence[Column], values: np.ndarray, settings: Settings, weights: np.ndarray
+) -> Space:
+    """Scaled quantities and one axis per category, each column times its given weight."""
+    gower, scaling = settings.metric == "gower", settings.fixed_scaling
+    weights = weights / weights.sum() if gower else weights
+    own: list[Block] = []
+    for position in map(int, np.flatnonzero(weights)):
+        column, weight = columns[position], float(weights[position])
+        if column.kind == "category" and settings.metric != "hamming":
+            gap = None if settings.missing == "auto" else commonest(values[:, position])
+            own.append(OneHot(position, len(column.levels), weight / 2 if gower else weight, gap))
+            continue
+        for part, drawn in quantities(position, column, values):
+            curve = scaled(position, part, filled(drawn), scaling).times(np.array([[weight]]))
+            own.append(
+                curve._replace(gap=np.array([np.nan])) if settings.metric == "nan_euclidean" else curve
+            )
+            if scaling != "auto":
+                break
+    return Space(own)

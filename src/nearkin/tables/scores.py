@@ -1,0 +1,65 @@
+"""Scores of held-out predictions, where higher is better. Classes come as probabilities."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from nearkin.tables.sample import Sample
+
+Score = Callable[[Sample, np.ndarray], float]
+
+
+def accuracy(truth: Sample, probabilities: np.ndarray) -> float:
+    return float(np.average(probabilities.argmax(axis=1) == truth.y, weights=truth.weights + 1e-12))
+
+
+def brier(truth: Sample, probabilities: np.ndarray) -> float:
+    losses = (
+        np.einsum("ij,ij->i", probabilities, probabilities)
+        - 2 * probabilities[np.arange(truth.size), truth.y]
+    )
+    return -1 - float(np.average(losses, weights=truth.weights + 1e-12))
+
+
+def r2(truth: Sample, predictions: np.ndarray) -> float:
+    return float(1 - np.mean(np.square(predictions - truth.y)) / (truth.y.var() or 1))
+
+
+def named_score(name: str, user_codes: np.ndarray | None) -> Score:
+    """A scikit-learn scorer. `user_codes` gives each of the sample's classes its place in label order."""
+    if name == ("r2" if user_codes is None else "accuracy"):
+        return r2 if user_codes is None else accuracy
+    import warnings
+
+    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+    from sklearn.metrics import get_scorer
+
+    scorer, mixin = get_scorer(name), RegressorMixin if user_codes is None else ClassifierMixin
+
+    class Echo(mixin, BaseEstimator):  # type: ignore[misc, valid-type]
+        """Given predictions in place of rows, it returns them."""
+
+        classes_: Any
+
+        def predict(self, predictions: np.ndarray) -> np.ndarray:
+            return predictions if user_codes is None else self.classes_[predictions.argmax(axis=1)]
+
+        def predict_proba(self, probabilities: np.ndarray) -> np.ndarray:
+            return probabilities / probabilities.sum(axis=1, keepdims=True)
+
+    def score(truth: Sample, predictions: np.ndarray) -> float:
+        echo, y = Echo(), truth.y
+        if user_codes is not None:
+            # Scorers want the classes that the held-out rows have, in label order.
+            present = np.unique(y)
+            present = present[np.argsort(user_codes[present])]
+            echo.classes_, y = np.arange(len(present)), np.searchsorted(user_codes[present], user_codes[y])
+            predictions = predictions[:, present].astype(float) + 1e-12
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return float(scorer(echo, predictions, y))
+        except ValueError as error:
+            raise ValueError(f"the score {name!r} does not suit this target: {error}") from None
+
+    return score

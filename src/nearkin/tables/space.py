@@ -1,0 +1,104 @@
+"""A frozen encoding from column values to the vectors that are searched."""
+
+import zlib
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from nearkin.tables.blocks import BLOCKS, Block, Lookup, OneHot
+from nearkin.tables.columns import Column
+
+WIDEST_DENSE = 256
+_CHUNK = 2**15
+
+
+def _dense(coordinates: Any) -> np.ndarray:
+    return coordinates if isinstance(coordinates, np.ndarray) else coordinates.toarray()
+
+
+@dataclass
+class Space:
+    """Each of the `own` blocks has axes to itself. The `shared` blocks add up, along the learned directions."""
+
+    own: list[Block]
+    shared: list[Block] = field(default_factory=list)
+    trend: list[Block] = field(default_factory=list)  # For regression: they add up to a rough prediction.
+    novel: list[Block] = field(default_factory=list)  # They tell apart categories that came after learning.
+    learned: bool = False
+    projection: np.ndarray | None = None
+
+    def encode(self, values: np.ndarray) -> Any:
+        """The rows' vectors: an array, or a sparse one where categories make it very wide."""
+        if sum(block.width for block in self.own if isinstance(block, OneHot)) > WIDEST_DENSE:
+            from scipy.sparse import csr_array, hstack
+
+            wide = hstack([csr_array(block(values)) for block in self.own], format="csr")
+            return wide if self.projection is None else wide @ self.projection
+        parts = [self._encode(values[start : start + _CHUNK]) for start in range(0, len(values) or 1, _CHUNK)]
+        return np.concatenate(parts)
+
+    def _encode(self, values: np.ndarray) -> np.ndarray:
+        parts = [_dense(block(values)) for block in self.own]
+        if self.shared:
+            parts.append(sum(block(values) for block in self.shared))  # type: ignore[arg-type]
+        parts = parts or [np.zeros((len(values), 1))]
+        if self.projection is not None:
+            # Unlike a matrix product, this rounds a row the same in any batch.
+            parts = [np.einsum("ij,jk->ik", np.ascontiguousarray(np.hstack(parts)), self.projection)]
+        parts += [block(values) for block in self.novel]
+        return np.hstack(parts, dtype=np.float32 if self.learned else np.float64)
+
+    def trend_of(self, values: np.ndarray) -> np.ndarray:
+        return sum((block(values)[:, 0] for block in self.trend), np.zeros(len(values)))
+
+    def gaps(self, these: np.ndarray, those: np.ndarray) -> np.ndarray:
+        """How much each column adds to the distance between paired rows."""
+        gaps, along = np.zeros(these.shape), np.zeros(these.shape)
+        for block in (*self.own, *self.novel):
+            gaps[:, block.column] += np.nan_to_num(abs(block(these) - block(those)).sum(axis=1))
+        net: Any = np.zeros((len(these), 1))
+        for block in self.shared:
+            step = block(these) - block(those)
+            along[:, block.column] += np.abs(step).sum(axis=1)
+            net = net + step
+        # Steps along a direction partly cancel, so the columns share what is left of them.
+        left = np.abs(net).sum(axis=1) / np.maximum(along.sum(axis=1), 1e-300)
+        return gaps + along * left[:, None]
+
+    def typical_gaps(self, values: np.ndarray) -> np.ndarray:
+        """How much each column adds to the distance between two rows, on average. `values` are shuffled."""
+        these = values[:2000]
+        others = (np.roll(these, 1 + len(these) * step // 5, axis=0) for step in range(5))
+        return self.gaps(np.tile(these, (5, 1)), np.concatenate(list(others))).mean(axis=0)
+
+    def grow(self, position: int, column: Column, known: int, size: float) -> bool:
+        """Make room for the levels of `column` from `known` on. Returns whether stored vectors change."""
+        for at, block in enumerate(self.own):
+            if isinstance(block, OneHot) and block.column == position and self.projection is None:
+                self.own[at] = block._replace(levels=len(column.levels))
+                return True
+        if size == 0 or any(isinstance(block, OneHot) for block in self.own):
+            return False
+        before = [block for block in self.novel if isinstance(block, Lookup) and block.column == position]
+        table = before[0].table[:-2] if before else np.zeros((known, 4))
+        # A place drawn from the name does not depend on the order in which categories arrive.
+        draws = [
+            np.random.default_rng(zlib.crc32(key.encode())).normal(size=4) for key in column.levels[known:]
+        ]
+        places = [size * draw / np.abs(draw).sum() for draw in draws]
+        grown = Lookup(position, np.vstack([table, *places, np.zeros((2, 4))]))
+        self.novel = [grown if block.column == position else block for block in self.novel]
+        self.novel += [] if before else [grown]
+        return not before
+
+    def export_state(self) -> dict[str, Any]:
+        lists = {name: value for name, value in vars(self).items() if isinstance(value, list)}
+        blocks = {name: [[type(block).__name__, *block] for block in each] for name, each in lists.items()}
+        return {"blocks": blocks, "learned": self.learned, "projection": self.projection}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Space":
+        lists = state["blocks"].items()
+        blocks = {name: [BLOCKS[kind](*fields) for kind, *fields in each] for name, each in lists}
+        return cls(**blocks, learned=state["learned"], projection=state["projection"])

@@ -1,0 +1,139 @@
+"""Choose k, vote weights and metric on rows that the space was not learned from."""
+
+from collections.abc import Callable, Sequence
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearkin.estimators.blocks import map_nearest
+from nearkin.estimators.neighbourhood import Neighbourhood
+from nearkin.tables import scores
+from nearkin.tables.intervals import Errors
+from nearkin.tables.sample import Sample, Split, held_out
+from nearkin.tables.settings import Settings
+from nearkin.tables.space import Space
+from nearkin.tables.voting import SPREAD_NEIGHBOURS, Choice, Voter, new_index
+
+KS = (1, 2, 3, 5, 7, 10, 14, 20, 28, 40, 60)
+WEIGHTINGS = ("gaussian", "distance", "inverse_square", "uniform")
+METRICS = ("manhattan", "euclidean")
+CORRECTIONS = (0.0, 0.5, 1.0)
+MOST_STORED = 100_000  # Rows searched while tuning.
+HELD = 2000
+MOST_FOLDS = 4
+BY = "brier"
+
+
+class Tuned(NamedTuple):
+    choice: Choice
+    scoring: str
+    score_by_k: tuple[np.ndarray, np.ndarray] | None
+    errors: Errors | None
+
+
+class Grid(NamedTuple):
+    ks: Sequence[int]
+    weightings: Sequence[str]
+    metrics: Sequence[str]
+    corrections: Sequence[float]
+
+    @classmethod
+    def of(cls, settings: Settings, sample: Sample) -> "Grid":
+        """The candidates that the settings leave open. The first of each wins among equal scores."""
+        textbook, k = settings.textbook, settings.n_neighbors
+        ks = [min(5, sample.size)] if textbook else [each for each in KS if each <= max(1, sample.size // 3)]
+        weightings = ["uniform"] if textbook else WEIGHTINGS
+        metrics = ["minkowski"] if settings.p else ["euclidean"] if textbook else METRICS
+        return cls(
+            ks if k == "auto" else [int(k)],
+            weightings if settings.weights == "auto" else [settings.weights],
+            metrics if settings.metric == "auto" else [settings.metric],
+            # Someone who fixes the vote weights expects that weighted mean.
+            CORRECTIONS
+            if settings.learns_weights and settings.weights == "auto" and not sample.n_classes
+            else [0.0],
+        )
+
+
+def tune(
+    sample: Sample,
+    build: Callable[[Sample], Space],
+    settings: Settings,
+    splits: Sequence[Split] | None,
+    class_weights: np.ndarray | None,
+    user_codes: np.ndarray | None,
+) -> Tuned:
+    """Score every candidate. Each held-out row is left out of the learning, and of its own neighbours."""
+    grid, classes = Grid.of(settings, sample), sample.n_classes
+    scoring = settings.scoring or ("accuracy" if classes else "r2")
+    shown = scores.named_score(scoring, user_codes)
+    # Regression needs more rows, to size its intervals. Very many classes allow fewer.
+    wanted = min(HELD, 200 + 200_000 // classes) if classes else 2 * HELD
+    rounds = held_out(sample, splits, wanted, MOST_FOLDS)
+    if not rounds or (classes and len(grid.ks) * len(grid.weightings) * len(grid.metrics) == 1):
+        return Tuned(Choice(grid.ks[0], grid.weightings[0], grid.metrics[0]), scoring, None, None)
+    answers = [
+        _answer(sample, build, split, grid, settings, class_weights, splits is not None) for split in rounds
+    ]
+    tallies, trend = (np.concatenate(each) for each in zip(*answers, strict=True))
+    truth = sample.take(np.concatenate([test for _, test in rounds]))
+    limits = None if classes else Voter(sample.y, sample.y, None, settings)
+
+    def predictions(metric: int, k: int, weighting: int, correction: int) -> np.ndarray:
+        tally = tallies[:, metric, k, weighting]
+        return tally if limits is None else limits.quantities(tally, trend, grid.corrections[correction])
+
+    # Accuracy moves in steps, and so picks by luck more often than the squared error of probabilities.
+    deciding = scores.brier if classes and settings.scoring is None and BY == "brier" else shown
+    places = list(product(*map(range, (*tallies.shape[1:4], len(grid.corrections)))))
+    results = np.nan_to_num([deciding(truth, predictions(*place)) for place in places], nan=-np.inf)
+    best = metric, k, weighting, correction = places[
+        int(np.argmax(results >= results.max() - 1e-9 * abs(results.max())))
+    ]
+    choice = Choice(
+        grid.ks[k], grid.weightings[weighting], grid.metrics[metric], grid.corrections[correction]
+    )
+    curve = [shown(truth, predictions(metric, each, weighting, correction)) for each in range(len(grid.ks))]
+    errors = None if classes else Errors.of(truth.y, predictions(*best), tallies[:, metric, k, weighting, 2])
+    return Tuned(choice, scoring, (np.array(grid.ks), np.array(curve)) if len(curve) > 1 else None, errors)
+
+
+def _answer(
+    sample: Sample,
+    build: Callable[[Sample], Space],
+    split: Split,
+    grid: Grid,
+    settings: Settings,
+    class_weights: np.ndarray | None,
+    train_only: bool,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The held-out rows' tallies (rows x metrics x ks x weightings x tally), and their trend."""
+    train, test = split
+    space = build(sample.take(train))
+    # Held-out rows may be each other's neighbours, unless a splitter forbids it or groups are large.
+    apart = train_only or np.bincount(sample.groups[test]).max() > 200
+    stored = sample.take(train[:MOST_STORED] if apart else np.concatenate([test, train[:MOST_STORED]]))
+    vectors, asking = space.encode(stored.values), sample.values[test]
+    voter = Voter(stored.y, space.trend_of(stored.values), class_weights, settings)
+
+    def tallies(found: Neighbourhood) -> np.ndarray:
+        def at(k: int) -> list[np.ndarray]:
+            near, extra = found.first(k), [] if sample.n_classes else [voter.spreads(found, k)]
+            return [np.column_stack([voter.tally(near, each), *extra]) for each in grid.weightings]
+
+        return np.moveaxis(
+            np.array([at(k) for k in grid.ks], np.float32 if sample.n_classes else float), 2, 0
+        )
+
+    width = min(max(*grid.ks, SPREAD_NEIGHBOURS), stored.size - (not apart))
+    queries = space.encode(asking) if apart else None
+    own: dict[str, Any] = {} if apart else {"own": np.arange(len(test)), "groups": _shared_groups(stored)}
+    indexes = (new_index(vectors, metric, settings) for metric in grid.metrics)
+    results = [map_nearest(index, queries, width, tallies, include_ties=True, **own) for index in indexes]
+    return np.stack(results, axis=1), space.trend_of(asking)
+
+
+def _shared_groups(sample: Sample) -> np.ndarray | None:
+    """The groups, unless each row is alone in its own: without them, rows that tie can be pooled."""
+    return sample.groups if np.bincount(sample.groups).max() > 1 else None
