@@ -53,6 +53,11 @@ def test_any_history_equals_a_fit_on_the_surviving_rows(make, seed):
             np.testing.assert_allclose(getattr(model, method)(Q), getattr(refit, method)(Q))
 
 
+def test_an_emptied_model_can_fill_again():
+    model = KNeighborsClassifier(1).fit([[0], [1]], [1, 2]).remove([0, 1]).partial_fit([[0]], [5])
+    assert model.predict_proba([[0]]).tolist() == [[1]]
+
+
 def test_ids_are_never_reused():
     model = NearestNeighbors(n_neighbors=1).partial_fit([[0], [5]]).remove(1).partial_fit([[6]])
     assert model.kneighbors([[5]])[1] == 2

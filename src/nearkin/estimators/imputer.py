@@ -129,12 +129,27 @@ class KNNImputer(TransformerMixin, Estimator):
         return Index(self._searchable(rows), metric, n_jobs=self.n_jobs)
 
     def _fill(self, rows: np.ndarray, cell_rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """One search per row, wide enough to hold k donors for nearly all of its gaps."""
-        stored, k = len(self._values), self.n_neighbors
-        density = np.quantile(self._donor_counts[columns], 0.1) / stored
-        width = int((k + 3 * np.sqrt(k * (1 - density)) + 1) / density)
-        width = stored if callable(self.metric) else min(width, stored)
-        means, settled = np.empty(len(columns)), np.empty(len(columns), bool)
+        """The mean of each gap's nearest donors, or NaN. Most gaps of a row are filled from one search."""
+        stored, k, donors = len(self._values), self.n_neighbors, self._donor_counts[columns]
+        # A search this wide nearly always holds k donors.
+        widths = np.minimum((k + 3 * np.sqrt(k * (1 - donors / stored)) + 1) * stored / donors, stored)
+        # Columns with few donors are quicker to search on their own, unless there are many of them.
+        alone = widths > 16 * k + stored / 100
+        if donors[alone].sum() > 8 * stored * len(rows):
+            alone[:] = False
+        means = np.empty(len(columns))
+        if (shared := np.flatnonzero(~alone)).size:
+            width = stored if callable(self.metric) else int(np.quantile(widths[shared], 0.9))
+            means[shared], alone[shared] = self._fill_by_row(rows, cell_rows[shared], columns[shared], width)
+        if alone.any():
+            means[alone] = self._fill_by_column(rows, cell_rows[alone], columns[alone])
+        return means
+
+    def _fill_by_row(
+        self, rows: np.ndarray, cell_rows: np.ndarray, columns: np.ndarray, width: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Look for donors among each row's `width` nearest. Also tell which gaps found too few."""
+        k, means, settled = self.n_neighbors, np.empty(len(columns)), np.empty(len(columns), bool)
         for start in range(0, len(columns), step := 1 + BLOCK_ENTRIES // width):
             cells = slice(start, start + step)
             asked, inverse = np.unique(cell_rows[cells], return_inverse=True)
@@ -145,9 +160,7 @@ class KNNImputer(TransformerMixin, Estimator):
             means[cells] = vote.predict(found._replace(ids=np.arange(len(found.ids))), self.weights)
             complete = found.sizes == np.minimum(k, self._donor_counts[wanted])
             settled[cells] = complete | np.isinf(distances[:, -1])
-        if not settled.all():
-            means[~settled] = self._fill_by_column(rows, cell_rows[~settled], columns[~settled])
-        return means
+        return means, ~settled
 
     def _fill_by_column(self, rows: np.ndarray, cell_rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Search among a column's donors alone. Columns that have the same donors share the search."""

@@ -77,21 +77,23 @@ class Labels(NamedTuple):
     def extended(self, labels: np.ndarray, weights: np.ndarray | None) -> "Labels":
         classes, codes = encode_labels(labels)
         known, positions = self._knowing(classes)
-        return known._counting(positions[codes], weights, 1)._replace(
-            codes=known.codes.extended(positions[codes])
-        )
+        codes = positions[codes]
+        return known._counting(codes, weights, 1)._replace(codes=known.codes.extended(codes))._pruned()
 
     def announcing(self, classes: np.ndarray) -> "Labels":
         known, positions = self._knowing(encode_labels(classes)[0])
         return known._counting(positions, np.zeros(len(positions)), 1)
 
     def without(self, ids: np.ndarray, weights: np.ndarray | None) -> "Labels":
-        rest = self._counting(self.codes.array[ids], weights, -1)
-        left = rest.counts > 0
-        if left.all() or not left.any():
-            return rest
+        return self._counting(self.codes.array[ids], weights, -1)._pruned()
+
+    def _pruned(self) -> "Labels":
+        """Drop the classes that have no rows. An emptied model keeps its last ones until rows come again."""
+        left = self.counts > 0
+        if np.count_nonzero(left) in (0, len(left)):
+            return self
         codes = np.maximum(np.cumsum(left) - 1, 0)[self.codes.array]
-        return Labels(self.classes[left], Growing(codes), rest.counts[left], rest.totals[left])
+        return Labels(self.classes[left], Growing(codes), self.counts[left], self.totals[left])
 
     def _counting(self, codes: np.ndarray, weights: np.ndarray | None, sign: int) -> "Labels":
         return self._replace(

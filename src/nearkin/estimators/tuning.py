@@ -39,6 +39,7 @@ def _results(params: list[dict[str, Any]], scores: np.ndarray) -> dict[str, Any]
     losses = np.where(np.isnan(means), np.inf, -means)
     return {
         **{f"param_{name}": np.array([each[name] for each in params], object) for name in _GRID},
+        "param_n_neighbors": np.array([each["n_neighbors"] for each in params]),
         "params": params,
         **{f"split{split}_test_score": column.copy() for split, column in enumerate(scores.T)},
         "mean_test_score": means,
@@ -181,7 +182,7 @@ class _Tuner(MultiOutputMixin, Estimator):
         model = super().from_state(state)
         if "splitter" in state:
             name, arguments = state["splitter"]
-            if name not in model_selection.__all__ or not hasattr(getattr(model_selection, name), "split"):
+            if not hasattr(vars(model_selection).get(name), "get_n_splits"):
                 raise ValueError(f"{name} is not one of scikit-learn's splitters")
             model.cv = getattr(model_selection, name)(**arguments)
         return model

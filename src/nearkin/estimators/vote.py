@@ -128,8 +128,8 @@ class ClassVote(Vote):
 
     def _elect(self, found: Neighbourhood, weights: Weights, probabilities: np.ndarray) -> np.ndarray:
         if found.copies is None:
-            ballots = found.distances, self.codes[found.ids], self._says(found, weights), found.offsets
-            return self._count(found, *ballots, probabilities)
+            codes, says = self.codes[found.ids], self._says(found, weights)
+            return self._count(found, found.distances, codes, says, found.offsets, probabilities)
         # A pool can hold every class, so only a few queries' pools are split at a time.
         winners = np.empty(found.n_queries, np.int64)
         pool_offsets = self._pools(found.copies)[0]
@@ -137,8 +137,10 @@ class ClassVote(Vote):
         starts = np.unique(load[:-1] // _SPLIT_ENTRIES, return_index=True)[1]
         for start, stop in pairwise([*starts, found.n_queries]):
             part = found.select(np.arange(start, stop))
-            ballots = self._split_pools(part, found.copies, self._says(part, weights))
-            winners[start:stop] = self._count(part, *ballots, probabilities[start:stop])
+            distances, codes, says, offsets = self._split_pools(part, found.copies, self._says(part, weights))
+            winners[start:stop] = self._count(
+                part, distances, codes, says, offsets, probabilities[start:stop]
+            )
         return winners
 
     def _count(
@@ -173,7 +175,7 @@ class ClassVote(Vote):
         offsets = np.searchsorted(pairs // self.n_classes, np.arange(len(copies.leaders) + 1))
         return offsets, pairs % self.n_classes, np.bincount(inverse, self._weights_of(copies.members))
 
-    def _split_pools(self, found: Neighbourhood, copies: Copies, says: np.ndarray) -> Any:
+    def _split_pools(self, found: Neighbourhood, copies: Copies, says: np.ndarray) -> tuple[np.ndarray, ...]:
         """Replace each pool by one entry for each of its classes."""
         pool_offsets, pool_codes, pool_weights = self._pools(copies)
         sizes = pool_offsets[found.ids + 1] - pool_offsets[found.ids]
