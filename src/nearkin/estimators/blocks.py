@@ -55,7 +55,7 @@ def map_within(index: Any, Q: Any, radius: float, reduce: Reduce) -> np.ndarray:
     def answers() -> Answers:
         start, step = 0, max(16, 4 * BLOCK_ENTRIES // max(1, len(index)))
         while start < total:
-            block = slice(start, start + step)
+            block = slice(start, start + min(step, _most_queries(index)))
             with _naming_rows_of(Q, index):
                 queries = Q[block] if own is None else index.rows(own[block])
                 found = Neighbourhood(*index.within(queries, radius))
@@ -63,9 +63,15 @@ def map_within(index: Any, Q: Any, radius: float, reduce: Reduce) -> np.ndarray:
                 found = found.keep(found.ids != found.spread(own[block]))
             yield block, reduce(found)
             # How many rows a query finds is known only afterwards, so blocks follow the density seen last.
-            start, step = block.stop, min(16 * step, 1 + step * BLOCK_ENTRIES // (1 + len(found.ids)))
+            start, size = block.stop, found.n_queries
+            step = min(16 * size, 1 + size * BLOCK_ENTRIES // (1 + len(found.ids)))
 
     return _assemble(total, answers())
+
+
+def _most_queries(index: Any) -> int:
+    """A block's queries are copied, so wide ones come fewer at a time, yet enough to keep the search busy."""
+    return max(2048, 2**22 // index.n_features)
 
 
 @contextmanager
@@ -115,7 +121,8 @@ class _WideningSearch:
         start = 0
         while start < len(positions):
             # A small first block finds masses of copies before much time is spent on them.
-            step = 1 + min(BLOCK_ENTRIES // width, 512 if self.may_pool and start == 0 else len(positions))
+            most = 512 if self.may_pool and start == 0 else _most_queries(self.index)
+            step = min(1 + BLOCK_ENTRIES // width, most)
             block = positions[start : start + step]
             start += step
             found, settled = self._search(block, width)
