@@ -64,7 +64,7 @@ def _read_parquet(stream: BinaryIO, source: Source) -> Iterator[Table]:
 def _read_text(text: Text, source: Source) -> Iterator[Table]:
     head = list(islice((line for line in text if line.strip() and line.lstrip()[0] not in "%#"), 5))
     text.rewind()
-    if 50 * len(re.findall(r"[\x01-\x08\x0e-\x19]", "".join(head))) > len("".join(head)):
+    if 50 * len(re.findall(r"[\x01-\x06\x0e-\x19]", "".join(head))) > len("".join(head)):
         raise ValueError(NOT_TEXT)
     if head and is_arff(head[0]):
         return read_arff(text, source)
@@ -85,6 +85,8 @@ def _read_stream(stream: BinaryIO, source: Source, stack: ExitStack) -> Iterator
         from nearkin.files.excel import read_excel
 
         return read_excel(stream, source)
+    if bytes(4) in _magic(stream):
+        raise ValueError(NOT_TEXT)
     return _read_text(Text(stream, source), source)
 
 

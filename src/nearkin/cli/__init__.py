@@ -1,0 +1,3 @@
+"""The `nearkin` command."""
+
+from nearkin.cli.app import main as main

@@ -1,0 +1,186 @@
+"""The commands, their help, and how a mistake ends. Each imports its work late, to keep --help quick."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from nearkin import __version__
+from nearkin.cli import options
+from nearkin.cli.terminal import note
+
+
+def _examples(*lines: str) -> str:
+    return "\b\nExamples:\n" + "\n".join(f"  nearkin {line}" for line in lines)
+
+
+@click.group(
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    epilog=_examples(
+        "evaluate flowers.csv --target species --report report.html",
+        "fit flowers.csv --target species -o flowers.model",
+        "predict flowers.model new.xlsx -o predictions.csv",
+        "explain flowers.model new.xlsx --row 3",
+    ),
+)
+@click.version_option(__version__, prog_name="nearkin", message="%(prog)s %(version)s")
+def nearkin() -> None:
+    """Predict a column of a table from the rows most like each row.
+
+    Reads CSV, Excel, Parquet, ARFF and LIBSVM. Give - as a table's name to read standard input.
+    """
+
+
+@nearkin.command(
+    epilog=_examples(
+        "evaluate flowers.csv --target species",
+        "evaluate visits.xlsx --target outcome --group patient --report report.html",
+        "evaluate sales.csv --target amount --time date --missing-value -999",
+    )
+)
+@click.argument("data")
+@options.training
+@click.option("--test", metavar="FILE", help="Score on this table, not by cross-validation.")
+@click.option("--folds", type=click.IntRange(2), metavar="N", help="Score all of N folds. Default: up to 5.")
+@click.option("--report", metavar="FILE.html", help="Also write a page with pictures.")
+@options.as_json
+@options.reading
+@options.spelling
+def evaluate(**given: Any) -> None:
+    """Measure how well a column can be predicted."""
+    from nearkin.cli.evaluating import evaluate
+
+    evaluate(**given)
+
+
+@nearkin.command(
+    epilog=_examples(
+        "fit flowers.csv --target species -o flowers.model",
+        "fit houses.xlsx --target price --ignore address -k 7 -o houses.model",
+    )
+)
+@click.argument("data")
+@click.option("-o", "--output", required=True, metavar="MODEL", help="The model file to write.")
+@options.training
+@options.as_json
+@options.reading
+@options.spelling
+def fit(**given: Any) -> None:
+    """Learn from a table, and save a model."""
+    from nearkin.cli.models import fit
+
+    fit(**given)
+
+
+@nearkin.command(
+    epilog=_examples(
+        "predict flowers.model new.csv --probabilities",
+        "predict houses.model new.xlsx --interval 90 --keep address -o prices.xlsx",
+    )
+)
+@click.argument("model")
+@click.argument("new")
+@click.option(
+    "-o", "--output", metavar="FILE", help="Write .csv, .tsv, .xlsx, .parquet or .json. Default: print CSV."
+)
+@click.option("--probabilities", is_flag=True, help="Add each class's share of the vote.")
+@click.option(
+    "--interval", type=float, metavar="PERCENT", help="Add bounds that hold this many answers, such as 90."
+)
+@click.option("--unfamiliar", is_flag=True, help="Add a column that marks rows unlike any that were learned.")
+@click.option("--keep", multiple=True, metavar="COL", help="Copy these columns too, or 'all'.")
+@options.as_json
+@options.reading
+@options.spelling
+def predict(**given: Any) -> None:
+    """Predict the answer for each row of a table."""
+    from nearkin.cli.predicting import predict
+
+    predict(**given)
+
+
+@nearkin.command(
+    epilog=_examples("explain flowers.model new.csv", "explain flowers.model new.csv --row 3 --plot why.png")
+)
+@click.argument("model")
+@click.argument("new")
+@click.option(
+    "--row",
+    "rows",
+    multiple=True,
+    type=click.IntRange(1),
+    metavar="N",
+    help="A row, from 1. Default: the first 10.",
+)
+@click.option("--plot", metavar="FILE", help="Draw the row and its neighbours, as .png, .svg or .pdf.")
+@options.as_json
+@options.reading
+@options.spelling
+def explain(**given: Any) -> None:
+    """Show the neighbours behind a prediction."""
+    from nearkin.cli.explaining import explain
+
+    explain(**given)
+
+
+@nearkin.command(epilog=_examples("add flowers.model more.csv", "add flowers.model more.csv --retune"))
+@click.argument("model")
+@click.argument("more")
+@click.option("--retune", is_flag=True, help="Then make every choice afresh, from all stored rows.")
+@options.as_json
+@options.reading
+@options.spelling
+def add(**given: Any) -> None:
+    """Add rows with known answers to a model."""
+    from nearkin.cli.models import add
+
+    add(**given)
+
+
+@nearkin.command(epilog=_examples("info flowers.model"))
+@click.argument("model")
+@options.as_json
+def info(**given: Any) -> None:
+    """Describe a model and what it does with each column."""
+    from nearkin.cli.models import info
+
+    info(**given)
+
+
+def run(arguments: Sequence[str] | None = None) -> int:
+    """Run a command. Returns 0, or 1 for bad input, or 2 for bad usage."""
+    try:
+        status = nearkin.main(arguments, "nearkin", standalone_mode=False)
+        sys.stdout.flush()
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except click.Abort:
+        return 130
+    except BrokenPipeError:  # The reader, such as `head`, has all it wants.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except OSError as error:
+        note(
+            f"Error: {error.filename}: {error.strerror}."
+            if error.filename
+            else f"Error: {error.strerror or error}."
+        )
+        return 1
+    except MemoryError:
+        note("Error: There is not enough memory for this table.")
+        return 1
+    except ValueError as error:
+        note(f"Error: {error}")
+        return 1
+    return status or 0
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # Redirected output is a file, and must lose no letter.
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+    sys.exit(run())

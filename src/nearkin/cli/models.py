@@ -1,0 +1,104 @@
+"""`fit`, `add` and `info`: making, growing and describing a model file."""
+
+import os
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from nearkin.cli.inputs import check_output, load_model, read_like, read_training, spelled_as_given
+from nearkin.cli.terminal import note, say, say_grid, say_json, say_list, working
+from nearkin.evaluation.training import Training
+from nearkin.files.saving import save
+from nearkin.report import wording
+from nearkin.tables.model import TableModel
+from nearkin.tables.table import Finding, stack
+
+_FINDINGS_OF_A_KIND = 6
+
+
+def findings_json(findings: list[Finding]) -> list[dict[str, Any]]:
+    return [finding._asdict() for finding in findings]
+
+
+def model_json(model: TableModel) -> dict[str, Any]:
+    return {
+        "rows": len(model),
+        "target": model.target,
+        "task": model.task,
+        "labels": model.classes,
+        "choices": model.choices,
+        "added_since_tuning": model.added_since_tuning,
+        "columns": [column._asdict() for column in model.columns],
+        "findings": findings_json(model.findings),
+    }
+
+
+def say_findings(findings: list[Finding]) -> None:
+    """Print a few of each kind: a wide table can have hundreds."""
+    seen: Counter[str] = Counter()
+    messages = []
+    for finding in findings:
+        seen[finding.kind] += 1
+        if seen[finding.kind] <= _FINDINGS_OF_A_KIND:
+            messages.append(finding.message)
+    if len(messages) < len(findings):
+        messages.append(f"And {len(findings) - len(messages):,} more like these (--json lists them all).")
+    say_list("Worth knowing:", messages)
+
+
+def fit(data: str, output: str, as_json: bool, **given: Any) -> None:
+    check_output(output, data)
+    with working("Learning"):
+        table, _, plan = read_training(data, given)
+        model = Training(table, **plan).fit()
+        save(model, output)
+    if as_json:
+        say_json(model_json(model))
+        return
+    say(wording.task_line(model))
+    say(wording.model_line(model))
+    say(f"Saved {wording.count(len(model), 'row')} in {output}.")
+    say_findings(model.findings)
+
+
+def add(model: str, more: str, retune: bool, as_json: bool, **given: Any) -> None:
+    from filelock import FileLock
+
+    path = Path(os.path.realpath(model, strict=True))
+    # Saving replaces the model's file, so the lock has to be on another.
+    with working("Adding"), FileLock(path.with_name(f".{path.name}.lock")):
+        fitted, saved = load_model(model)
+        source, batches = read_like(more, fitted.rows, fitted.target, given)
+        before = len(fitted)
+        with spelled_as_given(fitted, given):
+            findings = fitted.partial_fit(stack(list(batches)))
+        added = len(fitted) - before
+        if retune:
+            fitted.retune()
+        save(saved, model)
+    for message in source.notes:
+        note(message)
+    if as_json:
+        say_json(model_json(fitted) | {"added": added, "findings": findings_json(findings)})
+        return
+    say(f"Added {wording.count(added, 'row')}. {model} now holds {len(fitted):,}.")
+    if retune:
+        say(wording.model_line(fitted))
+    elif 4 * fitted.added_since_tuning > len(fitted):
+        say(f"{fitted.added_since_tuning:,} of them came after tuning. To tune afresh, add with --retune.")
+    say_findings(findings)
+
+
+def info(model: str, as_json: bool) -> None:
+    with working("Reading"):
+        fitted, _ = load_model(model)
+    if as_json:
+        say_json(model_json(fitted))
+        return
+    say(wording.task_line(fitted))
+    if fitted.classes is not None:
+        say(f"Classes: {', '.join(map(str, fitted.classes[:30]))}" + ", ..." * (len(fitted.classes) > 30))
+    say(wording.model_line(fitted))
+    say(f"It holds {wording.count(len(fitted), 'row')}, {fitted.added_since_tuning:,} added since tuning.")
+    say_grid(*wording.column_grid(fitted))
+    say_findings([finding for finding in fitted.findings if finding.kind != "left_out"])

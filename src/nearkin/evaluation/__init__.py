@@ -1,0 +1,1 @@
+"""Scoring table models on held-out rows."""

@@ -1,0 +1,165 @@
+"""Score a table model on rows that none of its choices were made from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearkin.evaluation.folds import Split, forward_splits, shuffled_splits
+from nearkin.evaluation.scores import class_scores, number_scores, score_findings
+from nearkin.evaluation.training import Training
+from nearkin.tables.model import TableModel
+from nearkin.tables.settings import Settings
+from nearkin.tables.table import Finding, Table, as_table
+
+FOLDS = 5
+_ENOUGH_ROWS = 20_000  # With this many rows scored, further folds would hardly change the figure.
+_MISTAKES = 6
+
+
+class Mistake(NamedTuple):
+    badness: float
+    row: Table
+    truth: Any
+    explanation: Any
+
+
+class _Scored(NamedTuple):
+    truth: np.ndarray
+    predicted: np.ndarray
+    guess: np.ndarray
+    mistakes: list[Mistake]
+    findings: list[Finding]
+
+
+@dataclass
+class Evaluation:
+    """`model` is fitted on all `rows` labelled rows. `truth` and `predicted` are of the held-out ones."""
+
+    model: TableModel
+    rows: int
+    method: str
+    truth: np.ndarray
+    predicted: np.ndarray
+    scores: dict[str, Any]
+    findings: list[Finding]
+    mistakes: list[Mistake]
+
+
+def _codes(labels: np.ndarray, classes: list[Any]) -> np.ndarray:
+    """Each label's position in `classes`, which grows to hold any that it lacks."""
+    positions = {label: position for position, label in enumerate(classes)}
+    codes = np.array([positions.setdefault(label, len(positions)) for label in labels.tolist()])
+    classes[:] = positions
+    return codes
+
+
+def _score(model: TableModel, rows: Table, truth: np.ndarray, learned: np.ndarray) -> _Scored:
+    """Predict `rows`. The constant guess comes from `learned`, the answers that the model has seen."""
+    prediction = model.predict(rows)
+    if model.classes is None:
+        guess = learned.mean()
+        badness = np.abs(prediction.values - truth)
+    else:
+        classes = model.classes.tolist()
+        guess = classes[np.bincount(_codes(learned, classes)).argmax()]
+        badness = np.where(prediction.values == truth, 0, np.asarray(prediction.probabilities).max(axis=1))
+    worst = np.argsort(-badness, kind="stable")[: min(_MISTAKES, np.count_nonzero(badness))]
+    explanations = model.explain(rows.take(worst)) if len(worst) else []
+    mistakes = [
+        Mistake(badness[row], rows.take(slice(row, row + 1)), truth[row], explanation)
+        for row, explanation in zip(worst, explanations, strict=True)
+    ]
+    return _Scored(
+        truth, prediction.values, np.full(len(truth), guess, truth.dtype), mistakes, prediction.findings
+    )
+
+
+def _splits(training: Training, model: TableModel, folds: int) -> tuple[list[Split], str]:
+    """Splits of the labelled rows, and how they were made."""
+    rows, values = training.labelled, training.target.values[training.labelled]
+    if training.time is not None:
+        splits = forward_splits(training.times[rows], folds)
+        if not splits:
+            raise ValueError(f"All rows have the same {training.time!r}, so none is later than another.")
+        return splits, f"later rows predicted from earlier ones, by {training.time!r}"
+    if training.group is None:
+        units, together = model.copy_groups(training.table.take(rows)), "copies of a row"
+    else:
+        units, together = training.groups[rows], f"rows of one {training.group!r}"
+    strata = np.zeros(len(rows)) if model.classes is None else _codes(values, [])
+    splits = shuffled_splits(units, strata, folds, training.settings.random_state or 0)
+    if len(splits) < 2:
+        raise ValueError(f"No rows can be held out, because they are all {together}.")
+    kept = f", {together} kept together" * (len(np.unique(units)) < len(rows))
+    return splits, f"shuffled {len(splits)}-fold cross-validation{kept}"
+
+
+def _cross_validate(
+    training: Training, model: TableModel, folds: int | None, progress: Callable[[float], None]
+) -> tuple[list[_Scored], str]:
+    splits, method = _splits(training, model, folds or FOLDS)
+    needed = len(splits)
+    if folds is None:
+        needed = min(
+            needed, 1 + int(np.searchsorted(np.cumsum([len(test) for _, test in splits]), _ENOUGH_ROWS))
+        )
+    parts, values = [], training.target.values
+    for done, split in enumerate(splits[:needed], 1):
+        progress(done / (needed + 1))
+        train, test = (training.labelled[part] for part in split)
+        try:
+            fitted = training.fit(train)
+        except ValueError as error:
+            raise ValueError(
+                f"With {len(test):,} of {len(training.labelled):,} rows held out: {error}"
+            ) from error
+        rows = training.table.take(test)
+        parts.append(_score(fitted, rows, values[test], values[train])._replace(findings=[]))
+    return parts, method + f" ({needed} of {len(splits)} folds were enough)" * (needed < len(splits))
+
+
+def _test(training: Training, model: TableModel, test: Table) -> _Scored:
+    truth = model.read_target(test)
+    if not truth.known.any():
+        raise ValueError(f"No row of the test table has a value for {model.target!r}.")
+    learned = training.target.values[training.labelled]
+    scored = _score(model, test.take(truth.known), truth.values[truth.known], learned)
+    findings = [
+        Finding(f.kind, f.column, f"Test rows: {f.message}", f.count)
+        for f in truth.findings + scored.findings
+    ]
+    return scored._replace(findings=findings)
+
+
+def evaluate(
+    data: Any,
+    target: str,
+    settings: Settings | None = None,
+    *,
+    test: Any = None,
+    group: str | None = None,
+    time: str | None = None,
+    folds: int | None = None,
+    progress: Callable[[float], None] = lambda share: None,
+) -> Evaluation:
+    """Score on `test`, or else by cross-validation that repeats every choice inside each fold."""
+    training = Training(data, target, settings or Settings(), group, time)
+    model = training.fit()
+    if test is None:
+        parts, method = _cross_validate(training, model, folds, progress)
+    else:
+        parts, method = [_test(training, model, as_table(test))], "a separate test table"
+    truth, predicted, guess = (np.concatenate([part[i] for part in parts]) for i in range(3))
+    if model.classes is None:
+        scores = number_scores(truth, predicted, guess)
+    else:
+        classes = model.classes.tolist()
+        scores = class_scores(
+            _codes(truth, classes), _codes(predicted, classes), _codes(guess, classes), classes
+        )
+    findings = [f for f in model.findings if f.kind != "date_order" or (time is None and test is None)]
+    findings += [*parts[0].findings, *score_findings(scores)]
+    mistakes = sorted((m for part in parts for m in part.mistakes), key=lambda m: -m.badness)[:_MISTAKES]
+    return Evaluation(model, len(training.labelled), method, truth, predicted, scores, findings, mistakes)

@@ -1,0 +1,66 @@
+"""A table to learn from, with the groups or the order in time that every fit must respect."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from nearkin.evaluation.folds import forward_splits
+from nearkin.tables.model import TableModel
+from nearkin.tables.settings import Settings
+from nearkin.tables.table import as_table
+from nearkin.tables.target import read_column, read_target
+
+_TUNING_SPLITS = 3
+
+
+class Training:
+    """`group` and `time` name columns. Tuning keeps each group together, or only looks back in time."""
+
+    def __init__(
+        self, data: Any, target: str, settings: Settings, group: str | None = None, time: str | None = None
+    ) -> None:
+        self.table = as_table(data)
+        self.target = read_target(self.table, self.table.find(target), settings)
+        self.labelled = np.flatnonzero(self.target.known)
+        self.group = None if group is None else self.table.find(group)
+        self.time = None if time is None else self.table.find(time)
+        if self.group is not None and self.time is not None:
+            raise ValueError("Choose one of group (--group) and time (--time).")
+        if self.target.name in (self.group, self.time):
+            raise ValueError(f"{self.target.name!r} is the target, so it cannot also split the rows.")
+        self.settings = settings
+        self.groups: np.ndarray = np.empty(0)
+        self.times: np.ndarray = np.empty(0)
+        if self.group is not None:
+            self.settings = replace(settings, ignore=(*settings.ignore, self.group))
+            names = np.array(
+                [" ".join(text.casefold().split()) for text in self.table.texts(self.group)], object
+            )
+            self._require(names != "", self.group, "group")
+            self.groups = np.unique(names, return_inverse=True)[1]
+        if self.time is not None:
+            self.times = read_column(self.table, self.time, settings)
+            self._require(np.isfinite(self.times), self.time, "date or number")
+
+    def _require(self, filled: np.ndarray, column: str, what: str) -> None:
+        lacking = self.labelled[~filled[self.labelled]]
+        if len(lacking):
+            raise ValueError(
+                f"Rows are split by {column!r}, but {self.table.place(lacking[0])} has no {what} there."
+            )
+
+    def fit(self, rows: np.ndarray | None = None) -> TableModel:
+        """Fit on all rows, or on some. A part keeps the task that the whole table shows."""
+        table, settings = self.table, self.settings
+        if rows is None:
+            rows = np.arange(len(table))
+        else:
+            table, settings = table.take(rows), replace(settings, task=self.target.task)
+        groups = None if self.group is None else self.groups[rows]
+        splits = None
+        if self.time is not None:
+            known = np.flatnonzero(self.target.known[rows])
+            found = forward_splits(self.times[rows][known], _TUNING_SPLITS)
+            splits = [(known[train], known[test]) for train, test in found] or None
+        return TableModel(settings).fit(table, self.target.name, groups=groups, splits=splits)
