@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from nearkin.files.saving import load as load
     from nearkin.files.saving import save as save
     from nearkin.search.index import Index as Index
+    from nearkin.tables.estimators import TableClassifier as TableClassifier
+    from nearkin.tables.estimators import TableRegressor as TableRegressor
 
 __version__ = "0.1.0"
 
@@ -40,6 +42,8 @@ _HOMES = {
     "KNeighborsRegressorCV": "estimators.tuning",
     "kneighbors_graph": "estimators.unsupervised",
     "radius_neighbors_graph": "estimators.unsupervised",
+    "TableClassifier": "tables.estimators",
+    "TableRegressor": "tables.estimators",
     "load": "files.saving",
     "save": "files.saving",
 }

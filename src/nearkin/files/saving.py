@@ -18,6 +18,8 @@ from nearkin.files.atomic import replacing
 SAVABLE = {
     "Index": "search.index",
     "TableModel": "tables.model",
+    "TableClassifier": "tables.estimators",
+    "TableRegressor": "tables.estimators",
     "KNeighborsClassifier": "estimators.classification",
     "RadiusNeighborsClassifier": "estimators.classification",
     "KNeighborsRegressor": "estimators.regression",

@@ -49,7 +49,7 @@ def read_target(table: Table, name: str, settings: Settings, classes: Sequence[A
             raise ValueError(f"{cells.quote(int(read.strays[0]))}, but regression needs numbers")
         numbers, labels, findings = read.values, [], cells.accept(read, "a number")
     else:
-        numbers, labels, findings = *_read_labels(cells, list(classes), exact), []
+        numbers, labels, findings = _read_labels(cells, list(classes), exact)
     if gaps := int(np.isnan(numbers).sum()):
         message = f"Left out {gaps:,} of {len(numbers):,} rows, which have no value for {cells.name!r}."
         findings.append(Finding("unlabelled", cells.name, message, gaps))
@@ -82,12 +82,12 @@ def _infer_task(cells: Cells, read: Quantities) -> tuple[str, str]:
     return "regression", f"it holds {len(levels):,} different numbers"
 
 
-def _read_labels(cells: Cells, classes: list[Any], exact: bool) -> tuple[np.ndarray, list[Any]]:
+def _read_labels(cells: Cells, classes: list[Any], exact: bool) -> tuple[np.ndarray, list[Any], list[Finding]]:
     codes, _ = arrow.distinct(cells.cells) if exact else cells.distinct
     present, firsts, counts = np.unique(codes, return_index=True, return_counts=True)
     firsts, counts = firsts[present >= 0], counts[present >= 0]
     labels = [_plain(label, exact) for label in cells.cells.take(arrow.to_arrow(firsts)).to_pylist()]
-    key_of = str if exact or _letters_of_both_cases([*labels, *classes]) else _label_key
+    key_of = str if exact or _case_matters([*labels, *classes]) else _label_key
     spelled = {str(label): position for position, label in enumerate(classes)}
     keyed = {key_of(label): position for position, label in enumerate(classes)}
     new: dict[str, Any] = {}
@@ -96,8 +96,14 @@ def _read_labels(cells: Cells, classes: list[Any], exact: bool) -> tuple[np.ndar
             new.setdefault(key_of(label), label)  # The commonest spelling names the class.
     ordered = sort_labels(list(new.values()), exact)
     keyed |= {key_of(label): position for position, label in enumerate(ordered, len(classes))}
-    positions = [spelled.get(str(label), keyed.get(key_of(label))) for label in labels]
-    return np.array([*positions, np.nan], float)[codes], classes + ordered
+    positions = [spelled[str(label)] if str(label) in spelled else keyed[key_of(label)] for label in labels]
+    classes, findings = classes + ordered, []
+    respelled = [at for at, label in enumerate(labels) if str(label) != str(classes[positions[at]])]
+    if respelled:
+        first = respelled[0]
+        message = f"{cells.quote(int(firsts[first]))}, which counts as the class {classes[positions[first]]!r}."
+        findings.append(Finding("respelled", cells.name, message, int(counts[respelled].sum())))
+    return np.array([*positions, np.nan], float)[codes], classes, findings
 
 
 def _plain(label: Any, exact: bool) -> Any:
@@ -110,9 +116,12 @@ def _label_key(label: Any) -> str:
     return category_key(str(label))
 
 
-def _letters_of_both_cases(labels: list[Any]) -> bool:
-    letters = {label for label in labels if isinstance(label, str) and len(label) == 1}
-    return len(letters) - len({letter.casefold() for letter in letters}) >= 5
+def _case_matters(labels: list[Any]) -> bool:
+    """Whether labels differ by case on purpose, as in an alphabet, or in "hid", "hId", "had" and "hAd"."""
+    texts = {label for label in labels if isinstance(label, str)}
+    twins = [text for text in texts if text != text.lower() and text.lower() in texts]
+    odd = [text for text in twins if text not in (text.upper(), text.title(), text.capitalize())]
+    return len(odd) >= 2 or sum(len(text) == 1 for text in twins) >= 5
 
 
 def sort_labels(labels: list[Any], exact: bool) -> list[Any]:

@@ -1,0 +1,265 @@
+"""TableClassifier and TableRegressor: the table model behind scikit-learn's protocol."""
+
+import warnings
+from dataclasses import fields
+from typing import Any, ClassVar, Self
+
+import narwhals
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.exceptions import DataConversionWarning
+from sklearn.model_selection import check_cv
+from sklearn.utils import Tags
+
+from nearkin.estimators.estimator import Estimator, afresh
+from nearkin.tables.arrow import is_number, to_numpy
+from nearkin.tables.model import TableModel
+from nearkin.tables.results import Decision, Explanation, Prediction
+from nearkin.tables.settings import Settings
+from nearkin.tables.table import Finding, Table, as_column, as_table
+
+_TARGET = "(target)"
+
+
+class TableWarning(UserWarning):
+    """Some cells could not be read, or some rows could not be used."""
+
+
+def _warn(findings: list[Finding]) -> None:
+    for finding in findings:
+        if finding.kind in ("stray_word", "unlabelled"):
+            warnings.warn(finding.message, TableWarning, stacklevel=3)
+
+
+def _is_named(X: Any) -> bool:
+    return isinstance(X, dict | Table) or hasattr(X, "columns")
+
+
+class _TableEstimator(Estimator):
+    _saved: ClassVar[tuple[str, ...]] = ("model_",)
+    model_: TableModel
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    @afresh
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Learn from a table. Rows of one group never vouch for each other."""
+        table, given = as_table(X), self.get_params(deep=False)
+        if not (table.names and len(table)):
+            shape = np.shape(X) if not _is_named(X) else (len(table), len(table.names))
+            raise ValueError(f"X is empty, with {shape[1]} feature(s) (shape={shape}) while a minimum of 1 is required.")
+        given |= {"task": "classification" if is_classifier(self) else "regression"}
+        given["random_state"] = given["random_state"] or 0
+        settings = Settings(**{field.name: given[field.name] for field in fields(Settings) if field.name in given})
+        labelled, splits = self._labelled(table, y), None
+        if given["cv"] is not None:
+            splitter = check_cv(given["cv"], y, classifier=is_classifier(self))
+            splits = list(splitter.split(np.empty((len(table), 1)), np.asarray(y), groups))
+        self.model_ = TableModel(settings).fit(labelled, _TARGET, groups, splits)
+        self.n_features_in_ = len(table.names)
+        self.__dict__.pop("feature_names_in_", None)
+        if _is_named(X):
+            self.feature_names_in_ = np.array(table.names, object)
+        _warn(self.model_.findings)
+        return self
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, groups: Any = None) -> Self:
+        """Add rows, with the preparation as it is. New classes need no notice, so `classes` is not used."""
+        if not self.__sklearn_is_fitted__():
+            return self.fit(X, y, groups)
+        _warn(self.model_.partial_fit(self._labelled(self._table(X), y), groups))
+        return self
+
+    def retune(self) -> Self:
+        """Learn the preparation again, from all the stored rows."""
+        self._model.retune()
+        return self
+
+    def explain(self, X: Any) -> list[Explanation]:
+        """For each row, its neighbours: as a frame of the same library, or for an array as an Arrow table."""
+        names = [column.name for column in self._model.prepared.columns]
+        frame = narwhals.from_native(X, pass_through=True)
+        backend = getattr(frame, "implementation", narwhals.Implementation.PYARROW)
+
+        def in_kind(rows: Table) -> Any:
+            return narwhals.from_arrow(rows.select(names).cells, backend=backend).to_native()
+
+        return [each._replace(rows=in_kind(each.rows)) for each in self.model_.explain(self._table(X))]
+
+    def unfamiliar(self, X: Any) -> np.ndarray:
+        """Which rows are unlike anything stored."""
+        return self._predict(X).unfamiliar
+
+    def contradicted(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The stored rows whose neighbours contradict their label: ids, what they say, and how strongly."""
+        return self._model.contradicted()
+
+    def encode(self, X: Any) -> Any:
+        """The rows as the vectors that are searched."""
+        return self._model.encode(self._table(X))
+
+    @property
+    def columns_(self) -> list[Decision]:
+        return self._model.columns
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        return np.array([column.importance for column in self.columns_])
+
+    @property
+    def findings_(self) -> list[Finding]:
+        return self._model.findings
+
+    @property
+    def best_params_(self) -> dict[str, Any]:
+        return self._model.choices
+
+    @property
+    def score_by_k_(self) -> tuple[np.ndarray, np.ndarray] | None:
+        return self._model.score_by_k
+
+    @property
+    def added_since_tuning_(self) -> int:
+        return self._model.added_since_tuning
+
+    @property
+    def _model(self) -> TableModel:
+        self._check_fitted()
+        return self.model_
+
+    def _predict(self, X: Any, coverage: float | None = None, probabilities: bool = False) -> Prediction:
+        prediction = self._model.predict(self._table(X), coverage, probabilities)
+        _warn(prediction.findings)
+        return prediction
+
+    def _table(self, X: Any) -> Table:
+        """Columns are matched by name where both tables have names, and otherwise by position."""
+        table, names = as_table(X), [column.name for column in self._model.prepared.columns]
+        if _is_named(X) and hasattr(self, "feature_names_in_"):
+            return table
+        if len(table.names) != len(names):
+            raise ValueError(
+                f"X has {len(table.names)} features, but {type(self).__name__} is expecting {len(names)} features "
+                "as input"
+            )
+        return Table(names, (table[name] for name in table.names))
+
+    def _labelled(self, table: Table, y: Any) -> Table:
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+        if not (hasattr(y, "to_list") or isinstance(y, pa.Array | pa.ChunkedArray)):
+            y = np.asarray(y, object if isinstance(y, list) and None in y else None)
+            if y.shape[1:] == (1,):
+                message = "A column-vector y was passed when a 1d array was expected, so it is flattened"
+                warnings.warn(message, DataConversionWarning, stacklevel=3)
+                y = y[:, 0]
+            if y.ndim != 1:
+                raise ValueError(f"y should be a 1d array, with one label for each row, not of shape {y.shape}")
+        target = as_column(y)
+        if len(target) != len(table):
+            raise ValueError(f"X has {len(table)} rows, but y has {len(target)}")
+        if is_number(target) and np.isinf(to_numpy(target)).any():
+            raise ValueError("y contains infinity")
+        names = [name for name in table.names if name != _TARGET]
+        return Table([*names, _TARGET], [*(table[name] for name in names), self._target(target)])
+
+    def _target(self, y: pa.Array) -> pa.Array:
+        return y
+
+
+class TableClassifier(ClassifierMixin, _TableEstimator):
+    """Predicts a class from the nearest rows of a raw table, preparing and tuning itself."""
+
+    def __init__(
+        self,
+        n_neighbors: int | str = "auto",
+        *,
+        weights: str = "auto",
+        metric: str = "auto",
+        p: float | None = None,
+        tie_break: str = "auto",
+        class_weight: Any = None,
+        scaling: str = "auto",
+        missing: str = "auto",
+        missing_values: Any = (),
+        ignore: Any = (),
+        kinds: Any = None,
+        day_first: bool | None = None,
+        decimal: str | None = None,
+        column_weights: Any = "auto",
+        max_columns: int | None = None,
+        pca: float | None = None,
+        scoring: str | None = None,
+        cv: Any = None,
+        textbook: bool = False,
+        random_state: int | None = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    def _target(self, y: pa.Array) -> pa.Array:
+        if pa.types.is_floating(y.type):
+            numbers = to_numpy(y)
+            if (numbers % 1 > 0).any() and len(np.unique(numbers)) > 2:
+                raise ValueError("Unknown label type: y is continuous, so use TableRegressor")
+            y = pc.if_else(pc.is_nan(y), None, y)
+        y = y.dictionary_decode() if pa.types.is_dictionary(y.type) else y
+        return y.dictionary_encode()  # As categories, labels are taken to the letter.
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self._typed(np.array(self._model.labels, object))
+
+    def _typed(self, labels: np.ndarray) -> np.ndarray:
+        """Labels in the dtype that NumPy gives the classes, or as objects if they are text."""
+        dtype = np.array(self.model_.labels).dtype
+        return labels.astype(dtype) if dtype.kind in "biuf" else labels
+
+    def predict(self, X: Any) -> np.ndarray:
+        labels = self._predict(X).values
+        return self._typed(labels)
+
+    def predict_proba(self, X: Any) -> Any:
+        return self._predict(X, probabilities=True).probabilities
+
+
+class TableRegressor(RegressorMixin, _TableEstimator):
+    """Predicts a quantity from the nearest rows of a raw table, preparing and tuning itself."""
+
+    def __init__(
+        self,
+        n_neighbors: int | str = "auto",
+        *,
+        weights: str = "auto",
+        metric: str = "auto",
+        p: float | None = None,
+        scaling: str = "auto",
+        missing: str = "auto",
+        missing_values: Any = (),
+        ignore: Any = (),
+        kinds: Any = None,
+        day_first: bool | None = None,
+        decimal: str | None = None,
+        column_weights: Any = "auto",
+        max_columns: int | None = None,
+        pca: float | None = None,
+        scoring: str | None = None,
+        cv: Any = None,
+        textbook: bool = False,
+        random_state: int | None = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self._predict(X).values
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> tuple[Any, Any]:
+        """Lower and upper bounds that should hold that share of the true values."""
+        prediction = self._predict(X, coverage)
+        return prediction.lower, prediction.upper
