@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import dask.array as da
 import numpy as np
-from dask.core import flatten
 from dask.delayed import Delayed, delayed
 
 from nearkin.search.arrays import is_sparse, to_dense
@@ -30,7 +29,7 @@ class Block(NamedTuple):
 class _Unfused(da.Array):
     """Dask's usual optimisation of arrays drops the annotations that keep each search beside its rows."""
 
-    __dask_optimize__ = staticmethod(lambda graph, keys, **_: graph.cull(set(flatten(keys))))
+    __dask_optimize__ = staticmethod(lambda graph, keys, **_: graph)
 
 
 def as_array(values: Any, name: str) -> da.Array:

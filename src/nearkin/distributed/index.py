@@ -83,7 +83,7 @@ class Index:
                 raise ValueError(f"X is empty: its shape is {rows.shape}")
             if name in LEARNING and not is_sparse(rows._meta):
                 rows = rows.persist()
-                dask.compute([delayed(partition.check)(chunk, ids.start) for chunk, ids in numbered(rows, 0)])
+                self.compute([delayed(partition.check)(chunk, ids.start) for chunk, ids in numbered(rows, 0)])
             self._metric = fit_metric(metric, p, metric_params, rows, is_sparse=is_sparse(rows._meta))
         self._settings = {
             "metric": self.metric, "metric_params": self.metric_params, "method": method, "n_jobs": n_jobs,
@@ -221,8 +221,9 @@ class Index:
         return self._ask(partition.within, block, radius, None)
 
     def compute(self, task: Any) -> Any:
-        """Compute a Dask collection where this index lives."""
-        return task.compute(scheduler=self._scheduler)
+        """Compute a Dask collection, or a list of them, where this index lives."""
+        # There is nothing to optimise, and trying takes time that grows as the square of the partitions.
+        return dask.compute(task, scheduler=self._scheduler, optimize_graph=False)[0]
 
     def _running(self) -> Any:
         return dask.config.set(scheduler=self._scheduler) if self.client is None else self.client.as_current()
@@ -237,12 +238,14 @@ class Index:
         )
 
     def _persisted(self, parts: list[_Part]) -> list[_Part]:
-        kept = dask.persist(*(part.partition for part in parts), scheduler=self._scheduler)
+        kept = dask.persist(
+            *(part.partition for part in parts), scheduler=self._scheduler, optimize_graph=False
+        )
         return [part._replace(partition=built) for part, built in zip(parts, kept, strict=True)]
 
     def _adopt(self, parts: list[_Part]) -> None:
         """Wait until the partitions are built, and raise their errors before anything has changed."""
-        self.compute(delayed([delayed(bool)(part.partition) for part in parts]))
+        self.compute([delayed(bool)(part.partition) for part in parts])
         self._next_id = max([self._next_id, *(part.ids.stop for part in parts)])
         self._parts = [part for part in parts if part.size]
 
@@ -269,5 +272,5 @@ def _preferring(workers: tuple[str, ...]) -> Any:
 
 def _merged(answers: list[Delayed], k: int | None, own_ids: Any) -> Delayed:
     starts = range(0, len(answers), _MERGED_AT_ONCE)
-    answers = [delayed(merge)(answers[start : start + _MERGED_AT_ONCE], k, own_ids) for start in starts]
+    answers = [delayed(merge)(k, own_ids, *answers[start : start + _MERGED_AT_ONCE]) for start in starts]
     return answers[0] if len(answers) == 1 else _merged(answers, k, own_ids)

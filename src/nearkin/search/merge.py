@@ -1,5 +1,6 @@
 """Partial answers, from indexes that each hold some of the rows, and their merge."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ class Found(NamedTuple):
     offsets: np.ndarray
 
 
-def _joined(parts: list[Found]) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+def _joined(parts: Sequence[Found]) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
     starts = np.cumsum([0, *(len(part.ids) for part in parts)])
     require_memory(32 * starts[-1], f"the answers hold {starts[-1]:,} rows", "ask for fewer at a time")
     return (
@@ -33,7 +34,7 @@ def chain(parts: list[Found]) -> Found:
     return Found(distances, ids, np.concatenate([[0], *(part[1:] for part in offsets)]))
 
 
-def merge(parts: list[Found], k: int | None, own_ids: np.ndarray) -> Found:
+def merge(k: int | None, own_ids: np.ndarray, *parts: Found) -> Found:
     """Each query's k nearest rows of all parts, or all its rows, without the one in `own_ids` (if any)."""
     distances, ids, offsets = _joined(parts)
     sizes = np.diff(offsets).sum(axis=0)
