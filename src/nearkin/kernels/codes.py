@@ -12,7 +12,7 @@ where `first` and `second` are the row's two terms. Scores of HUGE and more give
 import math
 from typing import Any
 
-from numba import int16, int32, int64, uint8, uint64, void
+from numba import float32, int16, int32, int64, uint8, uint64, void
 
 from nearkin.kernels import cpu
 from nearkin.kernels.compiler import inline
@@ -41,9 +41,10 @@ from nearkin.kernels.vectors import (
 FIRST, SECOND, ERROR, LENGTH = range(4)
 TERMS = 4
 PER_REACH, REACH, LEVELS, IS_IRREGULAR, CENTRE = range(4, 9)
-# A gauge. The tile reads the first four.
-START, GAIN, EXTRA, THRESHOLD, OFFSET, UNIT, PER_FIRST, PER_SECOND, SPREAD, PER_UNIT = range(10)
-GAUGE_SIZE = 10
+# A gauge starts with four 32-bit values for the tile, and goes on in float64.
+START, GAIN, EXTRA, THRESHOLD = range(4)
+OFFSET, UNIT, PER_FIRST, PER_SECOND, SPREAD, PER_UNIT = range(2, 8)
+GAUGE_SIZE = 8
 HUGE = 1e29
 # Covers the few float32 roundings in a score, each of 6e-8 at most.
 SINGLE_MARGIN = 1e-6
@@ -60,8 +61,9 @@ GAP_CODE = -32768
 
 @inline
 def _set_gauge(gauge: Any, gain: float, offset: float, unit: float, spread: float) -> None:
-    gauge[START] = gauge[EXTRA] = gauge[PER_FIRST] = gauge[PER_SECOND] = 0.0
-    gauge[GAIN], gauge[OFFSET], gauge[UNIT], gauge[SPREAD] = gain, offset, unit, spread
+    pointing_to(gauge, int32)[START], pointing_to(gauge, float32)[GAIN] = 0, gain
+    gauge[OFFSET], gauge[UNIT], gauge[SPREAD] = offset, unit, spread
+    gauge[PER_FIRST] = gauge[PER_SECOND] = 0.0
     gauge[PER_UNIT] = 1 / unit
 
 
@@ -114,7 +116,7 @@ def dot_query(point: Any, width: int, frame: Any, code: Any, gauge: Any) -> None
     )
     margin = 1e-10 * square + 1e-20
     _set_gauge(gauge, -2 * step, square - margin, frame[REACH] * frame[REACH], 2 * margin)
-    gauge[START] = doubt - _ROW_SHIFT * total
+    pointing_to(gauge, int32)[START] = int(doubt - _ROW_SHIFT * total)  # may wrap; the sum then wraps back
     gauge[PER_FIRST], gauge[PER_SECOND] = 3 * SINGLE_MARGIN, 4.001 * step * doubt
 
 
@@ -191,7 +193,7 @@ def gaps_query(point: Any, width: int, frame: Any, code: Any, gauge: Any) -> Non
     error, present = _round_with_gaps(point, width, frame, code)
     step = frame[REACH] / frame[LEVELS]
     _set_gauge(gauge, error, 0.0, step * step * width * (1 - SINGLE_MARGIN), math.inf)
-    gauge[EXTRA] = present
+    pointing_to(gauge, float32)[EXTRA] = present
 
 
 @inline

@@ -12,13 +12,15 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import int64
 
 from nearkin.kernels.compiler import inline, lean, method
 from nearkin.kernels.jit import lean_kernel
 from nearkin.kernels.ordering import SPARE, kth_bound, sort_pairs
-from nearkin.kernels.pointers import at
+from nearkin.kernels.pointers import at, prefetch
 
-MOST_OFFERS = 512  # between two calls of `review`
+MOST_OFFERS = 512  # at one time
+_FETCH_AHEAD = 16
 # Far above the rounding of any exact formula, and far below what would weaken the filter.
 RELATIVE_MARGIN = 1e-9
 
@@ -39,6 +41,7 @@ class Members(NamedTuple):
     """The rows of a segment."""
 
     ids: np.ndarray
+    first_id: int  # if the ids count up from it without a gap, which saves looking them up; else -1
     is_live: np.ndarray  # empty if all are
     next_copy: np.ndarray  # the next identical row, or -1; empty if copies are offered one by one
 
@@ -119,29 +122,29 @@ def begin(job: Any, slot: int, query: int, slack: float) -> None:
 
 
 @inline
-def offer(job: Any, slot: int, row: int, low: float, high: float) -> None:
-    pending, is_live = job.pending, job.members.is_live
-    state = pending.slots[slot]
-    count = state.count
-    pending.lows[slot, count], pending.rows[slot, count] = low, row
-    pending.highs[slot, count] = high if is_live.size == 0 or is_live[row] else math.inf
-    state.count = count + 1
+def free_places(job: Any, slot: int) -> tuple[Any, Any, Any]:
+    """Where to write the lower bounds, upper bounds and rows of up to MOST_OFFERS offers."""
+    pending, count = job.pending, job.pending.slots[slot].count
+    return at(pending.lows, slot, count), at(pending.highs, slot, count), at(pending.rows, slot, count)
 
 
 @lean
 def _merge_found(job: Any, query: int, found: int) -> None:
-    answers, distances, ids = job.answers, job.pending.found_distances, job.pending.found_ids
-    k = answers.ids.shape[1]
-    earlier = answers.counts[query]
+    answers, pending = job.answers, job.pending
+    k, earlier = answers.ids.shape[1], answers.counts[query]
     total = earlier + found
     answers.counts[query] = total if answers.radii.size else min(total, k)
     if answers.radii.size and total > k:
         return  # Only the count is of use now: the caller asks again with more room.
+    distances, ids = at(pending.found_distances, 0), at(pending.found_ids, 0)
+    kept_distances, kept_ids = at(answers.distances, query), at(answers.ids, query)
     for i in range(earlier):
-        distances[0, found + i], ids[0, found + i] = answers.distances[query, i], answers.ids[query, i]
-    best_distances, best_ids = sort_pairs(at(distances, 0), at(ids, 0), total, at(distances, 1), at(ids, 1))
+        distances[found + i], ids[found + i] = kept_distances[i], kept_ids[i]
+    distances, ids = sort_pairs(
+        distances, ids, total, at(pending.found_distances, 1), at(pending.found_ids, 1)
+    )
     for i in range(min(total, k)):
-        answers.distances[query, i], answers.ids[query, i] = best_distances[i], best_ids[i]
+        kept_distances[i], kept_ids[i] = distances[i], ids[i]
 
 
 @lean
@@ -149,24 +152,31 @@ def _verify(job: Any, slot: int, count: int) -> None:
     """Move the slot's first `count` rows, and their copies, into the answers if they belong there."""
     answers, members, pending = job.answers, job.members, job.pending
     query, k = pending.slots[slot].query, answers.ids.shape[1]
+    rows, measured = at(pending.rows, slot), at(pending.highs, slot)
+    for i in range(count):
+        if i + _FETCH_AHEAD < count:
+            _fetch(job, rows[i + _FETCH_AHEAD])
+        measured[i] = _exact_distance(job, slot, rows[i])
     own_id = answers.own_ids[query] if answers.own_ids.size else -1
     most_copies = members.ids.size if answers.radii.size else k
+    distances, ids, first_id = at(pending.found_distances, 0), at(pending.found_ids, 0), members.first_id
+    all_live, has_copies = members.is_live.size == 0, members.next_copy.size > 0
     farthest, found = _farthest_wanted(answers, query), 0
-    for i in range(min(count, 8)):
-        _fetch(job, pending.rows[slot, i])
     for i in range(count):
-        if i + 8 < count:
-            _fetch(job, pending.rows[slot, i + 8])
-        row = pending.rows[slot, i]
-        distance, taken = _exact_distance(job, slot, row), 0
-        while distance <= farthest and row >= 0 and taken < most_copies:
-            if members.ids[row] != own_id and (members.is_live.size == 0 or members.is_live[row]):
-                pending.found_distances[0, found], pending.found_ids[0, found] = distance, members.ids[row]
-                found, taken = found + 1, taken + 1
-                if found == k + 256:
-                    _merge_found(job, query, found)
-                    farthest, found = _farthest_wanted(answers, query), 0
-            row = members.next_copy[row] if members.next_copy.size else -1
+        row, taken = int64(rows[i]), 0
+        while row >= 0:
+            row_id = first_id + row if first_id >= 0 else members.ids[row]
+            distances[found], ids[found] = measured[i], row_id
+            is_taken = (measured[i] <= farthest) & (row_id != own_id) & (all_live or members.is_live[row])
+            found, taken = found + is_taken, taken + is_taken
+            if found == k + 256:
+                _merge_found(job, query, found)
+                farthest, found = _farthest_wanted(answers, query), 0
+            row = (
+                members.next_copy[row]
+                if has_copies and measured[i] <= farthest and taken < most_copies
+                else -1
+            )
     if found:
         _merge_found(job, query, found)
 
@@ -193,12 +203,29 @@ def _tighten(job: Any, slot: int) -> int:
     return _drop_beyond_limit(job, slot)
 
 
+@inline
+def _fetch_first(job: Any, slot: int, count: int) -> None:
+    rows = at(job.pending.rows, slot)
+    for i in range(min(count, _FETCH_AHEAD)):
+        _fetch(job, rows[i])
+
+
+@lean
+def prepare_to_settle(job: Any, slot: int) -> None:
+    """Drop what the slot can, and start loading what `settle` will touch."""
+    _fetch_first(job, slot, _tighten(job, slot))
+    query, last = job.pending.slots[slot].query, job.answers.ids.shape[1] - 1
+    for place in (0, last // 2, last):
+        prefetch(at(job.answers.distances, query, place))
+        prefetch(at(job.answers.ids, query, place))
+
+
 @lean
 def settle(job: Any, slot: int) -> None:
-    """Verify all that the slot still holds. Every search ends with this."""
+    """Verify all that the slot still holds. Every search ends with `prepare_to_settle` and this."""
     state, k = job.pending.slots[slot], depth(job)
     lows, rows = at(job.pending.lows, slot), at(job.pending.rows, slot)
-    count = _tighten(job, slot)
+    count = state.count
     if wants_upper_bounds(job) and count > k + k // 2 + 8:
         # The likeliest rows go first, and their exact distances then rule out most of the others.
         pivot, likely = kth_bound(lows, count, k + k // 4, math.inf), 0
@@ -207,22 +234,30 @@ def settle(job: Any, slot: int) -> None:
             lows[i], rows[i] = lows[likely], rows[likely]
             lows[likely], rows[likely] = low, row
             likely += low <= pivot
+        _fetch_first(job, slot, likely)
         _verify(job, slot, likely)
         _limit_to_answers(job, state)
         for i in range(likely):
             lows[i] = math.nan
         count = _drop_beyond_limit(job, slot)
+        _fetch_first(job, slot, count)
     _verify(job, slot, count)
     _limit_to_answers(job, state)
     state.count = 0
 
 
 @inline
-def review(job: Any, slot: int, has_upper_bounds: bool) -> None:
-    """Call after each group of offers."""
-    state, k = job.pending.slots[slot], depth(job)
+def offer(job: Any, slot: int, added: int, has_upper_bounds: bool) -> None:
+    """Take the offers that were written to `free_places`."""
+    state, k, is_live = job.pending.slots[slot], depth(job), job.members.is_live
+    if is_live.size:
+        _, highs, rows = free_places(job, slot)
+        for i in range(added):
+            highs[i] = highs[i] if is_live[rows[i]] else math.inf
+    state.count += added
     if state.count >= state.review_at:
         if not (has_upper_bounds and wants_upper_bounds(job)) or _tighten(job, slot) > 3 * k + 128:
+            prepare_to_settle(job, slot)
             settle(job, slot)
         state.review_at = state.count + k // 2 + 4 if state.count else k + 4
 

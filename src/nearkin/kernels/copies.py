@@ -7,13 +7,18 @@ from numba import int64, uint64
 from nearkin.kernels.compiler import inline
 from nearkin.kernels.jit import lean_kernel
 from nearkin.kernels.pointers import at
-from nearkin.kernels.vectors import lane_sum, load, load_first, mask_bits, reinterpret
+from nearkin.kernels.vectors import first_lanes, lane_sum, load, load_where, mask_bits, reinterpret
 
 
 @inline
 def _mix(words: Any) -> Any:
     words = (words ^ (words >> 32)) * 0x1E3779B97F4A7C15
     return words ^ (words >> 29)
+
+
+@inline
+def _piece(row: Any, start: int, size: int) -> Any:
+    return load_where(row, start, first_lanes(size - start, 64))
 
 
 @lean_kernel
@@ -23,14 +28,14 @@ def link_copies(data: Any, seeds: Any, table: Any, next_copy: Any, is_first: Any
     for row in range(data.shape[0] - 1, -1, -1):
         mixed = load(at(seeds), 0, 8)
         for j in range(0, size, 64):
-            mixed = _mix(mixed ^ reinterpret(load_first(at(data, row), j, 64, size - j), uint64))
+            mixed = _mix(mixed ^ reinterpret(_piece(at(data, row), j, size), uint64))
         place = int64(lane_sum(_mix(mixed))) & (table.size - 1)
         while table[place] >= 0:
             differences = 0
             for j in range(0, size, 64):
                 ours, theirs = (
-                    load_first(at(data, row), j, 64, size - j),
-                    load_first(at(data, table[place]), j, 64, size - j),
+                    _piece(at(data, row), j, size),
+                    _piece(at(data, table[place]), j, size),
                 )
                 differences |= mask_bits(ours != theirs)
             if differences == 0:

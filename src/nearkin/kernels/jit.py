@@ -14,7 +14,6 @@ from typing import Any
 import numba
 from numba.core import serialize
 from numba.core.caching import FunctionCache
-from numba.core.ccallback import CFunc
 from numba.core.runtime import rtsys
 
 from nearkin.kernels.compiler import FLAGS, LEAN_FLAGS, LeanPipeline
@@ -89,17 +88,16 @@ class Plugin:
             function.__name__ = function.__qualname__ = name
         self.signature, self.function = signature, function
 
-    def compile(self, *, cached: bool = True) -> Any:
-        compiled = CFunc(
-            self.function, (self.signature.args, self.signature.return_type), {}, LEAN_FLAGS, LeanPipeline
-        )
-        (_with_cache(compiled, self.function) if cached else compiled).compile()
-        _LOADED.append(compiled)
-        return compiled
+    def dispatcher(self) -> Any:
+        return numba.njit(pipeline_class=LeanPipeline, no_cpython_wrapper=True, **LEAN_FLAGS)(self.function)
 
     @cached_property
     def address(self) -> int:
-        return self.compile().address
+        dispatcher = _with_cache(self.dispatcher(), self.function)
+        dispatcher.compile(self.signature)
+        (compiled,) = dispatcher.overloads.values()
+        _LOADED.append(compiled)
+        return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
 
 
 _LOADED: list[Any] = []  # Keeps the code behind every address alive.

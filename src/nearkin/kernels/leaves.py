@@ -104,6 +104,7 @@ def encode_leaves(
     vector, point_buffer, terms = at(samples, 0), at(samples, 1), at(samples, FRAME_SAMPLE + 2)
     width, panel, words = space.point_width, cpu.TILE_BYTES // coder.lane_bytes, coder.lane_bytes // 4
     code_words, worst_error = pointing_to(at(code), int32), 0.0
+    ahead = 2 + 2048 // (rows.data.shape[1] + 64)
     for leaf in range(first, last):
         start, count, frame = leaves.starts[leaf], leaves.counts[leaf], at(leaves.frames, leaf)
         if count == 0:
@@ -120,7 +121,7 @@ def encode_leaves(
         frame[LEVELS], frame[IS_IRREGULAR] = coder.levels, 0.0
         largest = splat(0.0, TERMS)
         for place in range(start, start + count):
-            fetch(rows, leaves.rows[min(place + 6, start + count - 1)])
+            fetch(rows, leaves.rows[min(place + ahead, start + count - 1)])
             if not read_vector(space, rows, leaves.rows[place], vector):
                 frame[IS_IRREGULAR] = 1.0
             point, error = embed_vector(space, vector, point_buffer)

@@ -11,8 +11,9 @@ from nearkin.kernels.collector import (
     Pending,
     Scale,
     begin,
+    free_places,
     offer,
-    review,
+    prepare_to_settle,
     settle,
 )
 from nearkin.kernels.jit import lean_kernel
@@ -42,9 +43,11 @@ def collect(job: Any, slot: int) -> None:
     for query in range(queries):
         begin(job, slot, job.first_query + query, 0.0)
         for start in range(0, rows, MOST_OFFERS):
+            (lows, highs, places), added = free_places(job, slot), 0
             for row in range(start, min(start + MOST_OFFERS, rows)):
-                distance = job.distances[query, row]
-                if distance <= state.limit:
-                    offer(job, slot, row, distance, distance)
-            review(job, slot, True)
+                lows[added] = highs[added] = job.distances[query, row]
+                places[added] = row
+                added += lows[added] <= state.limit
+            offer(job, slot, added, True)
+        prepare_to_settle(job, slot)
         settle(job, slot)

@@ -1,6 +1,6 @@
 """Sorting and selection without unpredictable branches, which would cost more than the comparisons.
 
-Buffers need 16 spare places at their end, because whole vectors are read and written.
+Buffers need SPARE more places at their end, because whole vectors are read and written.
 """
 
 import math
@@ -10,6 +10,7 @@ from nearkin.kernels.compiler import inline, lean
 from nearkin.kernels.pointers import at
 from nearkin.kernels.vectors import (
     count_bits,
+    first_lanes,
     lane_max,
     lane_min,
     load,
@@ -18,21 +19,48 @@ from nearkin.kernels.vectors import (
     minimum,
     store,
     where,
+    zeros_like,
 )
 
-SPARE = 16
-_RUN = 32
+_LANES = 16
+SPARE = _RUN = 32
+
+
+@inline
+def _kth_of_run(run: Any, values: Any, count: int, k: int, ceiling: float) -> float:
+    """`run` holds the same values as `values`, and NaN in its other lanes."""
+    ranks = zeros_like(run)
+    for i in range(count):
+        ranks = where(values[i] <= run, ranks + 1.0, ranks)
+    return lane_min(where((ranks > k - 0.5) & (run < ceiling), run, ceiling))
+
+
+@inline
+def quick_kth_bound(values: Any, count: int, k: int) -> float:
+    """A looser `kth_bound`, for a multiple of 32 values."""
+    if k > _RUN // 2:
+        return kth_bound(values, count, k, math.inf)
+    # The smallest values mostly fall into different lanes.
+    smallest = minimum(load(values, 0, _RUN), math.inf)
+    for i in range(_RUN, count, _RUN):
+        smallest = minimum(load(values, i, _RUN), smallest)
+    store(values, count, smallest)
+    return _kth_of_run(smallest, at(values, count), _RUN, k, math.inf)
 
 
 @lean
 def kth_bound(values: Any, count: int, k: int, ceiling: float) -> float:
     """The k-th smallest value or one slightly above it; `ceiling` if fewer than k lie below that."""
-    store(values, count, load(values, 0, SPARE) * math.nan)
-    lows = highs = load(values, 0, SPARE)
+    if count <= _RUN:
+        return _kth_of_run(
+            where(first_lanes(count, _RUN), load(values, 0, _RUN), math.nan), values, count, k, ceiling
+        )
+    store(values, count, load(values, 0, _LANES) * math.nan)
+    lows = highs = load(values, 0, _LANES)
     lows, highs = where(lows < ceiling, lows, ceiling), where(highs < ceiling, highs, -math.inf)
     above = 0
-    for i in range(0, count, SPARE):
-        value = load(values, i, SPARE)
+    for i in range(0, count, _LANES):
+        value = load(values, i, _LANES)
         above += count_bits(mask_bits(value < ceiling))
         lows, highs = minimum(value, lows), maximum(where(value < ceiling, value, -math.inf), highs)
     if above < k:
@@ -44,11 +72,11 @@ def kth_bound(values: Any, count: int, k: int, ceiling: float) -> float:
             break
         share = min(max((k + 1 + k // 16 - below) / (above - below), 0.1), 0.9)
         # Through memory, so that the pivot is rounded to the values' own type.
-        values[count + SPARE - 1] = low + (high - low) * share
-        pivot, values[count + SPARE - 1] = float(values[count + SPARE - 1]), math.nan
+        values[count + _LANES - 1] = low + (high - low) * share
+        pivot, values[count + _LANES - 1] = float(values[count + _LANES - 1]), math.nan
         found = 0
-        for i in range(0, count, SPARE):
-            found += count_bits(mask_bits(load(values, i, SPARE) <= pivot))
+        for i in range(0, count, _LANES):
+            found += count_bits(mask_bits(load(values, i, _LANES) <= pivot))
         is_enough = found >= k
         low, high = low if is_enough else pivot, pivot if is_enough else high
         below, above = below if is_enough else found, found if is_enough else above

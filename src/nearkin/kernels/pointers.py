@@ -110,9 +110,11 @@ def caller(signature: Any) -> Any:
         def emit(builder: Any, address: Any, *values: Any) -> Any:
             pairs = zip(values, given, signature.args, strict=True)
             arguments = [builder.numba.cast(builder, value, has, wants) for value, has, wants in pairs]
-            result = llvm_type(builder, signature.return_type)
-            function = ir.FunctionType(result, [argument.type for argument in arguments])
-            return builder.call(builder.inttoptr(address, function.as_pointer()), arguments)
+            convention = builder.numba.call_conv
+            function_type = convention.get_function_type(signature.return_type, signature.args)
+            function = builder.inttoptr(address, function_type.as_pointer())
+            # Plug-ins raise nothing, so their status is not looked at.
+            return convention.call_function(builder, function, signature.return_type, signature.args, arguments)[1]
 
         return signature.return_type, emit
 

@@ -12,7 +12,7 @@ from nearkin.kernels.compiler import inline
 from nearkin.kernels.distances import LANES, SAFE_HIGH, SAFE_LOW, TABLES, divide, dot, largest_magnitude
 from nearkin.kernels.jit import Plugin, lean_kernel, plugin
 from nearkin.kernels.pointers import Bytes, Floats, at, caller, pointing_to, prefetch
-from nearkin.kernels.vectors import convert, lane_sum, load, load_first, splat, store
+from nearkin.kernels.vectors import convert, first_lanes, lane_sum, load, load_where, splat, store
 
 EPSILON = 2.0**-52
 
@@ -51,7 +51,7 @@ def reader(dtype: np.dtype) -> Plugin:
         last = (width - 1) // LANES * LANES
         for j in range(0, last, LANES):
             store(out, j, convert(load(values, j, LANES), float64))
-        store(out, last, convert(load_first(values, last, LANES, width - last), float64))
+        store(out, last, convert(load_where(values, last, first_lanes(width - last, LANES)), float64))
 
     return Plugin(READ, read, f"read_{dtype.name}")
 
@@ -62,7 +62,7 @@ def fetch(rows: Any, row: int) -> None:
     start, size = at(rows.data, row), rows.data.shape[1]
     for offset in range(0, min(size, 1024), 64):
         prefetch(at(start, offset))
-    prefetch(at(start, size - 1))
+    prefetch(at(start, max(size, 64) - 1))  # A masked load waits for its whole width.
 
 
 @inline

@@ -4,7 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import float32
+from numba import float32, uint32
 
 from nearkin.kernels.codes import (
     FIRST,
@@ -28,9 +28,10 @@ from nearkin.kernels.collector import (
     Scale,
     begin,
     depth,
+    free_places,
     lower_limit,
     offer,
-    review,
+    prepare_to_settle,
     settle,
     wants_upper_bounds,
 )
@@ -38,12 +39,29 @@ from nearkin.kernels.compiler import inline, lean
 from nearkin.kernels.distances import call_distance
 from nearkin.kernels.jit import lean_kernel
 from nearkin.kernels.leaves import Coder, Leaves
-from nearkin.kernels.ordering import kth_bound
-from nearkin.kernels.pointers import at, by_reference, is_set, prefetch
+from nearkin.kernels.ordering import quick_kth_bound
+from nearkin.kernels.pointers import at, by_reference, is_set, pointing_to, prefetch
 from nearkin.kernels.points import Rows, Space, embed_vector, fetch, read_vector
-from nearkin.kernels.tiles import STRIP_ROWS, TILE_QUERIES, WORD_ROWS, call_tile
-from nearkin.kernels.tree import Tree, box_gap, write_keys
-from nearkin.kernels.vectors import count_bits, load, lowest_bit, mask_bits
+from nearkin.kernels.tiles import (
+    STRIP_ROWS,
+    TILE_QUERIES,
+    WORD_ROWS,
+    WORDS,
+    call_tile,
+    hit_words,
+    words_with_hits,
+)
+from nearkin.kernels.tree import MOST_KEYS, Tree, box_gap, write_keys
+from nearkin.kernels.vectors import (
+    bit_counts,
+    count_bits,
+    first_lanes,
+    lane_sum,
+    load,
+    lowest_bit,
+    mask_bits,
+    where,
+)
 
 
 class Batch(NamedTuple):
@@ -85,7 +103,6 @@ class Job(NamedTuple):
 
     def fetch(self: Any, row: int) -> None:
         fetch(self.layout.rows, row)
-        prefetch(at(self.members.ids, row))
 
     def exact_distance(self: Any, slot: int, row: int) -> float:
         space, vectors = self.layout.space, self.batch.vectors
@@ -97,39 +114,46 @@ class Job(NamedTuple):
 @inline
 def _set_threshold(gauge: Any, limit: float) -> float:
     threshold = limit * gauge[PER_UNIT] - gauge[OFFSET]
-    gauge[THRESHOLD] = threshold + abs(threshold) * 2e-7 + 1e-30  # so that float32 cannot round it down
-    return gauge[THRESHOLD]
+    # With a margin, so that float32 cannot round it down.
+    single = pointing_to(gauge, float32)[THRESHOLD] = float32(threshold + abs(threshold) * 2e-7 + 1e-30)
+    return single
 
 
 @inline
-def _upper_bound(gauge: Any, score: float, first: float, second: float) -> float:
-    spread = gauge[PER_FIRST] * first + gauge[PER_SECOND] * second + gauge[SPREAD]
-    high = (score + gauge[OFFSET] + spread) * gauge[UNIT]
-    return high if (score < HUGE) & (high < math.inf) else math.inf
-
-
-@lean
 def _offer_hits(job: Any, slot: int, frame: Any, gauge: Any, scores: Any, start: int, count: int) -> None:
     """Offer the rows of one strip whose scores are within the query's threshold."""
-    leaves, state, k = job.layout.leaves, job.pending.slots[slot], depth(job)
+    leaves, state, k, words = job.layout.leaves, job.pending.slots[slot], depth(job), hit_words(scores)
     has_upper_bounds = job.layout.is_monotone & job.batch.is_regular[slot] & (frame[IS_IRREGULAR] == 0)
-    threshold, hits = float32(gauge[THRESHOLD]), 0
-    for word in range(0, count, WORD_ROWS):
-        hits += count_bits(mask_bits(load(scores, word, WORD_ROWS) <= threshold))
+    offset, unit, per_first, per_second = gauge[OFFSET], gauge[UNIT], gauge[PER_FIRST], gauge[PER_SECOND]
+    spread = gauge[SPREAD] if has_upper_bounds else math.inf
+    hits = lane_sum(where(first_lanes(count >> 6, WORDS), bit_counts(load(words, 0, WORDS)), 0))
     if hits > 2 * k + 8 and has_upper_bounds and wants_upper_bounds(job) and job.members.is_live.size == 0:
         # So many hits set a better limit among themselves, which is cheaper than offering them all.
-        score = kth_bound(scores, count, k, float(threshold))
-        lower_limit(state, _upper_bound(gauge, score, frame[FIRST], frame[SECOND]))
-        threshold = float32(_set_threshold(gauge, state.limit))
-    firsts, seconds, rows = at(leaves.terms, 0, start), at(leaves.terms, 1, start), at(leaves.rows, start)
-    for word in range(0, count, WORD_ROWS):
-        bits = mask_bits(load(scores, word, WORD_ROWS) <= threshold)
-        while bits:
-            i = word + lowest_bit(bits)
-            bits &= bits - 1
-            high = _upper_bound(gauge, scores[i], firsts[i], seconds[i]) if has_upper_bounds else math.inf
-            offer(job, slot, rows[i], (scores[i] + gauge[OFFSET]) * gauge[UNIT], high)
-    review(job, slot, has_upper_bounds)
+        score = quick_kth_bound(scores, count, k)
+        if score < HUGE:
+            lower_limit(
+                state,
+                (score + offset + per_first * frame[FIRST] + per_second * frame[SECOND] + spread) * unit,
+            )
+        threshold, hits = _set_threshold(gauge, state.limit), 0
+        for word in range(count >> 6):
+            words[word] = mask_bits(load(scores, word * WORD_ROWS, WORD_ROWS) <= threshold)
+            hits += count_bits(words[word])
+    firsts, seconds, places = at(leaves.terms, 0, start), at(leaves.terms, 1, start), at(leaves.rows, start)
+    lows, highs, rows = free_places(job, slot)
+    remaining = words_with_hits(scores, count)
+    for hit in range(hits):  # One flat loop, so that only its end is mispredicted.
+        word = lowest_bit(remaining)
+        i, rest = word * WORD_ROWS + lowest_bit(words[word]), words[word] & (words[word] - 1)
+        words[word], remaining = rest, remaining & (remaining - (rest == 0))
+        low = scores[i] + offset
+        high = low + per_first * firsts[i] + per_second * seconds[i] + spread
+        lows[hit], highs[hit], rows[hit] = (
+            low * unit,
+            high * unit if scores[i] < HUGE else math.inf,
+            places[i],
+        )
+    offer(job, slot, hits, has_upper_bounds)
     _set_threshold(gauge, state.limit)
 
 
@@ -179,14 +203,15 @@ def _descend(job: Any, size: int) -> None:
             _visit(job, homes[first], at(visitors, 0, first), slot - first)
             first = slot
     stack[0, 0], stack[0, 1], stack[0, 2] = 0, 0, size
+    keys, key_errors = at(batch.keys), at(batch.key_errors)
     top, key_count, norm = 1, tree.boxes.shape[2], tree.norm
     while top:
         top -= 1
         node, level, count = stack[top, 0], stack[top, 1], 0
         arrivals, kept, box = at(visitors, level), at(visitors, level + 1), at(tree.boxes, node)
         for i in range(stack[top, 2]):
-            slot = kept[count] = arrivals[i]
-            gap = box_gap(box, key_count, norm, at(batch.keys, slot), batch.key_errors[slot])
+            slot = kept[count] = uint32(arrivals[i])
+            gap = box_gap(box, key_count, norm, at(keys, slot * MOST_KEYS), key_errors[slot])
             count += (gap <= slots[slot].limit) & (homes[slot] != node)
         left = tree.nodes[node].left
         if count and left == node:
@@ -202,10 +227,12 @@ def _descend(job: Any, size: int) -> None:
 def _verify_every_row(job: Any, size: int) -> None:
     total = job.members.ids.size
     for start in range(0, total, STRIP_ROWS):
+        count = min(STRIP_ROWS, total - start)
         for slot in range(0 if is_set(at(job.stop)) else size):
-            for row in range(start, min(start + STRIP_ROWS, total)):
-                offer(job, slot, row, 0.0, math.inf)
-            settle(job, slot)
+            lows, highs, rows = free_places(job, slot)
+            for i in range(count):
+                lows[i], highs[i], rows[i] = 0.0, math.inf, start + i
+            offer(job, slot, count, False)
 
 
 @inline
@@ -223,15 +250,17 @@ def _load_query(job: Any, queries: Any, slot: int, query: int) -> None:
 
 @lean_kernel
 def search(job: Any, queries: Any, order: Any, homes: Any) -> None:
-    """Answer the queries listed in `order`. With a tree, they come sorted by their leaf in `homes`."""
+    """Answer the queries listed in `order`. With a tree, they come sorted by their leaves, `homes`."""
     job, queries = by_reference(job), by_reference(queries)
     layout, batch = job.layout, job.batch
     for first in range(0, order.size, batch.homes.size):
         size = 0 if is_set(at(job.stop)) else min(batch.homes.size, order.size - first)
         for slot in range(size):
-            fetch(queries, order[min(first + slot + 8, order.size - 1)])
+            upcoming = order[min(first + slot + 12, order.size - 1)]
+            fetch(queries, upcoming)
+            prefetch(at(job.answers.counts, upcoming))
             _load_query(job, queries, slot, order[first + slot])
-            batch.homes[slot] = homes[order[first + slot]] if homes.size else 0
+            batch.homes[slot] = homes[first + slot] if homes.size else 0
         if layout.coder.tile == 0:
             _verify_every_row(job, size)
         elif layout.tree.nodes.size:
@@ -239,8 +268,9 @@ def search(job: Any, queries: Any, order: Any, homes: Any) -> None:
         else:
             for leaf in range(layout.leaves.starts.size):
                 _visit(job, leaf, at(batch.visitors, 0), size)
-        for slot in range(size):
-            upcoming = job.pending.slots[min(slot + 2, size - 1)].query
-            prefetch(at(job.answers.distances, upcoming))
-            prefetch(at(job.answers.ids, upcoming))
-            settle(job, slot)
+        # A few slots ahead, so that rows arrive while earlier queries settle.
+        for slot in range(size + 2):
+            if slot < size:
+                prepare_to_settle(job, slot)
+            if slot >= 2:
+                settle(job, slot - 2)

@@ -1,6 +1,5 @@
 """The sparse search: an inverted index bounds every distance, and the dense formulas verify."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +12,9 @@ from nearkin.kernels.collector import (
     Scale,
     begin,
     depth,
+    free_places,
     offer,
-    review,
+    prepare_to_settle,
     settle,
     wants_upper_bounds,
 )
@@ -23,7 +23,16 @@ from nearkin.kernels.distances import LANES, call_distance
 from nearkin.kernels.jit import lean_kernel
 from nearkin.kernels.pointers import at, by_reference, is_set, prefetch
 from nearkin.kernels.points import Space, call_prepare
-from nearkin.kernels.vectors import load, lowest_bit, mask_bits, maximum, reinterpret, splat, store
+from nearkin.kernels.vectors import (
+    count_bits,
+    load,
+    lowest_bit,
+    mask_bits,
+    maximum,
+    reinterpret,
+    splat,
+    store,
+)
 
 # How a distance follows from two rows' sizes and a sum over the columns that they share.
 UNFILTERED, COSINE, SQUARES, ABSOLUTES, UNEQUAL, JACCARD, DICE = range(7)
@@ -138,20 +147,13 @@ def _offer_rows(job: Any, slot: int, query: int) -> None:
         if hits:
             store(bounds, 0, maximum(distance - doubt, 0.0))
             store(bounds, BLOCK, distance + doubt)
-            while hits:
-                i = lowest_bit(hits)
-                hits &= hits - 1
-                offer(
-                    job,
-                    slot,
-                    start + i,
-                    bounds[i],
-                    bounds[BLOCK + i] if bounds[BLOCK + i] < math.inf else math.inf,
-                )
-                strangers_wanted -= (strangers >> i) & (
-                    job.members.is_live.size == 0 or job.members.is_live[start + i]
-                )
-            review(job, slot, rule != UNFILTERED)
+            (lows, highs, rows), added = free_places(job, slot), count_bits(hits)
+            for hit in range(added):
+                i, hits = lowest_bit(hits), hits & (hits - 1)
+                lows[hit], highs[hit], rows[hit] = bounds[i], bounds[BLOCK + i], start + i
+                is_live = job.members.is_live.size == 0 or job.members.is_live[start + i]
+                strangers_wanted -= (strangers >> i) & is_live
+            offer(job, slot, added, rule != UNFILTERED)
             if is_set(at(job.stop)):
                 return
 
@@ -166,4 +168,5 @@ def search_sparse(job: Any, slot: int, first: int, last: int) -> None:
         if job.rule != UNFILTERED:
             _add_shared_columns(job, query)
         _offer_rows(job, slot, query)
+        prepare_to_settle(job, slot)
         settle(job, slot)

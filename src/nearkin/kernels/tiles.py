@@ -35,20 +35,34 @@ from nearkin.kernels.vectors import (
     splat,
     square_root,
     store,
+    store_bits,
     where,
+    zeros_like,
 )
 
 TILE_QUERIES = 6
 # Up to here no accumulator overflows, and float32 counts exactly.
 MOST_COLUMNS = 1_000_000
 STRIP_ROWS = MOST_OFFERS
-SCORE_STRIDE = STRIP_ROWS + SPARE
 # Leaves are padded to this many rows, which is a whole number of panels and one word of hits.
 WORD_ROWS = 64
+WORDS = STRIP_ROWS // WORD_ROWS
+# A query's scores are followed by a bit for each that is within its threshold.
+SCORE_STRIDE = STRIP_ROWS + SPARE + 2 * WORDS
 
 # row codes, lanes a row, rows, first terms, second terms, query codes, bytes a query, gauges, scores
 TILE = int64(Bytes, int64, int64, Singles, Singles, Bytes, int64, Floats, Singles)
 call_tile = caller(TILE)
+
+
+@inline
+def hit_words(scores: Any) -> Any:
+    return pointing_to(at(scores, STRIP_ROWS + SPARE), int64)
+
+
+@inline
+def words_with_hits(scores: Any, count: int) -> int:
+    return mask_bits(load(hit_words(scores), 0, WORDS) != 0) & ((1 << (count >> 6)) - 1)
 
 
 def _by_register(name: str, result: Any, *operands: Any) -> Any:
@@ -129,7 +143,7 @@ def _add_common_bits(total: Any, rows: Any, query: Any) -> Any:
 
 def _add_unequal_bytes(total: Any, rows: Any, query: Any) -> Any:
     unequal = minimum(reinterpret(rows ^ query, uint8), 1)
-    return total + _byte_gap_sums(unequal, unequal ^ unequal)
+    return total + _byte_gap_sums(unequal, zeros_like(unequal))
 
 
 @inline
@@ -182,14 +196,14 @@ def _tile(name: str, lane_bytes: int, accumulate: Any, score: Any, queries: int)
 
     @inline
     def start(gauges: Any, query: int) -> Any:
-        return splat(lane(int64(gauges[query * GAUGE_SIZE + START])), panel)
+        return splat(lane(pointing_to(at(gauges, query * GAUGE_SIZE), int32)[START]), panel)
 
     @inline
-    def finish(total: Any, firsts: Any, seconds: Any, row: int, gauges: Any, query: int, scores: Any) -> int:
-        gauge = at(gauges, query * GAUGE_SIZE)
+    def finish(total: Any, firsts: Any, seconds: Any, row: int, gauges: Any, query: int, scores: Any) -> None:
+        gauge, scores = pointing_to(at(gauges, query * GAUGE_SIZE), float32), at(scores, query * SCORE_STRIDE)
         value = score(total, load(firsts, row, panel), load(seconds, row, panel), gauge[GAIN], gauge[EXTRA])
-        store(scores, query * SCORE_STRIDE + row, value)
-        return int64(mask_bits(value <= gauge[THRESHOLD]) != 0) << query
+        store(scores, row, value)
+        store_bits(pointing_to(hit_words(scores), uint8), row, value <= gauge[THRESHOLD])
 
     def tile(
         row_codes: Any,
@@ -217,13 +231,15 @@ def _tile(name: str, lane_bytes: int, accumulate: Any, score: Any, queries: int)
                     d = accumulate(d, x, splat(q[j + 3 * stride], panel))
                     e = accumulate(e, x, splat(q[j + 4 * stride], panel))
                     f = accumulate(f, x, splat(q[j + 5 * stride], panel))
-            found |= finish(a, firsts, seconds, row, gauges, 0, scores)
-            found |= finish(b, firsts, seconds, row, gauges, 1, scores)
+            finish(a, firsts, seconds, row, gauges, 0, scores)
+            finish(b, firsts, seconds, row, gauges, 1, scores)
             if is_full:
-                found |= finish(c, firsts, seconds, row, gauges, 2, scores)
-                found |= finish(d, firsts, seconds, row, gauges, 3, scores)
-                found |= finish(e, firsts, seconds, row, gauges, 4, scores)
-                found |= finish(f, firsts, seconds, row, gauges, 5, scores)
+                finish(c, firsts, seconds, row, gauges, 2, scores)
+                finish(d, firsts, seconds, row, gauges, 3, scores)
+                finish(e, firsts, seconds, row, gauges, 4, scores)
+                finish(f, firsts, seconds, row, gauges, 5, scores)
+        for query in range(queries):
+            found |= int64(words_with_hits(at(scores, query * SCORE_STRIDE), count) != 0) << query
         return found
 
     return Plugin(TILE, tile, f"{name}_tile_{queries}")

@@ -158,6 +158,11 @@ def splat(scalar: Any, lanes: Any) -> Any:
     return vector, lambda builder, value, _: _spread(builder, value, scalar, vector)
 
 
+@instruction
+def zeros_like(vector: Any) -> Any:
+    return vector, lambda _builder, value: value.type(None)
+
+
 def _address(builder: Any, pointer: Any, offset: Any, vector: Vector) -> Any:
     return builder.bitcast(builder.gep(pointer, [offset]), llvm_type(builder, vector).as_pointer())
 
@@ -171,13 +176,22 @@ def load(pointer: Any, _offset: Any, lanes: Any) -> Any:
 
 
 @instruction
-def load_first(pointer: Any, _offset: Any, lanes: Any, count_type: Any) -> Any:
-    """Load `count` values and fill up with zeros, without touching the memory past them."""
-    vector, counter = Vector(pointer.dtype, lanes.literal_value), Vector(types.int32, lanes.literal_value)
+def first_lanes(count_type: Any, lanes: Any) -> Any:
+    counter = Vector(types.int32, lanes.literal_value)
 
-    def emit(builder: Any, base: Any, offset: Any, _lanes: Any, count: Any) -> Any:
-        positions = llvm_type(builder, counter)(list(range(vector.lanes)))
-        mask = builder.icmp_signed("<", positions, _spread(builder, count, count_type, counter))
+    def emit(builder: Any, count: Any, _lanes: Any) -> Any:
+        positions = llvm_type(builder, counter)(list(range(counter.lanes)))
+        return builder.icmp_signed("<", positions, _spread(builder, count, count_type, counter))
+
+    return Vector(types.boolean, counter.lanes), emit
+
+
+@instruction
+def load_where(pointer: Any, _offset: Any, mask_type: Any) -> Any:
+    """Load some lanes and fill up with zeros, without touching the memory of the others."""
+    vector = Vector(pointer.dtype, mask_type.lanes)
+
+    def emit(builder: Any, base: Any, offset: Any, mask: Any) -> Any:
         zeros = llvm_type(builder, vector)(None)
         name, address = f"llvm.masked.load.{_suffix(zeros.type)}.p0", _address(builder, base, offset, vector)
         return call_llvm(builder, name, zeros.type, address, INT32(1), mask, zeros)
@@ -248,6 +262,17 @@ def mask_bits(mask: Any) -> Any:
         return builder.zext(builder.bitcast(value, ir.IntType(mask.lanes)), ir.IntType(64))
 
     return types.int64, emit
+
+
+@instruction
+def store_bits(_bytes: Any, _lane: Any, mask: Any) -> Any:
+    """Write a comparison's result into a string of bits, from a multiple of 8 on."""
+
+    def emit(builder: Any, base: Any, lane: Any, value: Any) -> None:
+        bits, address = ir.IntType(mask.lanes), builder.gep(base, [builder.lshr(lane, lane.type(3))])
+        builder.store(builder.bitcast(value, bits), builder.bitcast(address, bits.as_pointer()), align=1)
+
+    return types.void, emit
 
 
 @instruction

@@ -118,6 +118,6 @@ class DenseSearcher:
         def work(first: int, last: int, stop: np.ndarray) -> None:
             pending, batch = _workspace(layout, slots, k)
             job = Job(layout, members, self._metric.scale, request.answers, pending, batch, stop)
-            search(job, queries, order[first:last], homes)
+            search(job, queries, order[first:last], homes[first:last])
 
         request.run(work, slots * batches, len(matrix), matrix.size)

@@ -72,7 +72,7 @@ class GeneralSearcher:
                 if np.isnan(distances).any():
                     query, row = np.argwhere(np.isnan(distances))[0]
                     raise ValueError(f"the metric gives NaN between query {first + query} and row {ids[row]}")
-                block = Members(ids, members.is_live[part], members.next_copy)
+                block = Members(ids, -1, members.is_live[part], members.next_copy)
                 collect(MatrixJob(distances, first, block, metric.scale, answers, pending), 0)
             if request.advance:
                 request.advance((last - first) * total)

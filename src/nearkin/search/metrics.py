@@ -116,7 +116,7 @@ def _standardised(width: int, V: Any) -> Formula:
     return _minkowski(width, 2, 1 / np.where(variances > 0, variances, 1.0))
 
 
-def _mahalanobis(width: int, VI: Any) -> Formula:
+def _mahalanobis(width: int, VI: Any) -> Formula | None:
     inverse = np.asarray(VI, np.float64)
     if inverse.shape != (width, width) or not np.isfinite(inverse).all():
         raise ValueError(f"VI must be a finite {width} x {width} matrix")
@@ -125,7 +125,7 @@ def _mahalanobis(width: int, VI: Any) -> Formula:
     units[units == 0] = 1
     values, vectors = np.linalg.eigh((inverse + inverse.T) / 2 / np.outer(units, units))
     if values[0] < -1e-8 * max(values[-1], 1):
-        raise ValueError("VI must be positive semi-definite, as the inverse of a covariance matrix is")
+        return None  # No norm, so nothing bounds it: SciPy computes every distance.
     root = (vectors * np.sqrt(values.clip(0))).T * units
     return Formula(
         distances.mahalanobis,
@@ -154,7 +154,7 @@ def _haversine(width: int) -> Formula:
 _NOT_NEGATIVE = Domain(0.0, hint="Negative values are not allowed by this metric")
 
 # Each takes the width, and then the metric's parameters by name.
-FORMULAS: dict[str, Callable[..., Formula]] = {
+FORMULAS: dict[str, Callable[..., Formula | None]] = {
     "euclidean": lambda width, w=None: _minkowski(width, 2, w),
     "manhattan": lambda width, w=None: _minkowski(width, 1, w),
     "chebyshev": lambda width, w=None: _minkowski(width, math.inf, w),

@@ -47,7 +47,8 @@ def _segment(metric: Metric, method: str, matrix: Matrix, ids: np.ndarray) -> Se
         searcher = (
             SparseSearcher(metric, matrix) if is_sparse(matrix) else DenseSearcher(metric, matrix, method)
         )
-    return Segment(matrix, Members(ids, _ALL_LIVE, NO_PICKS), len(ids), searcher)
+    first_id = int(ids[0]) if ids[-1] - ids[0] == len(ids) - 1 else -1
+    return Segment(matrix, Members(ids, first_id, _ALL_LIVE, NO_PICKS), len(ids), searcher)
 
 
 def with_rows(segments: Segments, metric: Metric, method: str, matrix: Matrix, ids: np.ndarray) -> Segments:

@@ -136,7 +136,7 @@ def sort_by_leaf(
 
 
 def order_queries(space: Space, queries: Rows, tree: Tree, threads: int) -> tuple[np.ndarray, np.ndarray]:
-    """The queries sorted by home leaf, so that a batch visits few leaves; and each query's home."""
+    """The queries sorted by home leaf, so that a batch visits few leaves; and those leaves."""
     count = len(queries.data)
     picks, homes = np.arange(count, dtype=np.int32), np.empty(count, np.int32)
 
@@ -146,4 +146,5 @@ def order_queries(space: Space, queries: Rows, tree: Tree, threads: int) -> tupl
     map_chunks(locate, count, _chunk(space, count, threads), threads)
     if count <= 2:
         return picks, homes
-    return sort_by_leaf(picks, homes, np.bincount(homes), 1)[1], homes
+    counts = np.bincount(homes)
+    return sort_by_leaf(picks, homes, counts, 1)[1], np.arange(len(counts), dtype=np.int32).repeat(counts)
