@@ -1,7 +1,9 @@
 """Time one case: nearkin and each peer in turn, in the same process, on the same data."""
 
+import ctypes
 import gc
 import math
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -44,8 +46,10 @@ def _memory(field: str) -> float:
     return next(1024.0 * int(line.split()[1]) for line in lines if line.startswith(field))
 
 
-def _run_once(runner: Callable[[], Any]) -> tuple[float, float, Any]:
+def _run_once(runner: Callable[[], Any], *, returns_free_memory: bool) -> tuple[float, float, Any]:
     gc.collect()
+    if returns_free_memory and sys.platform == "linux":
+        getattr(ctypes.CDLL(None), "malloc_trim", int)(0)  # Memory that malloc reuses would not show.
     peak_reset = Path("/proc/self/clear_refs")
     if is_measured := peak_reset.exists():
         peak_reset.write_text("5")
@@ -65,7 +69,7 @@ def measure(runner: Callable[[], Any], is_right: Callable[[Any], bool], *, compi
     peak = 0.0
     while len(times) < _MOST_RUNS and sum(times) < _SECONDS_A_CONTENDER * (2 if len(times) == 1 else 1):
         answer = None  # Freed before the next run is measured.
-        seconds, memory, answer = _run_once(runner)
+        seconds, memory, answer = _run_once(runner, returns_free_memory=not times)
         times.append(seconds)
         peak = max(memory, peak)
     return Outcome(min(times), peak, bool(is_right(answer)))

@@ -115,7 +115,7 @@ def _limit_to_answers(job: Any, state: Any) -> None:
 def begin(job: Any, slot: int, query: int, slack: float) -> None:
     """`slack` widens every limit, for rounding in the points that the filter compares."""
     state = job.pending.slots[slot]
-    state.query, state.count, state.review_at = query, 0, depth(job) + depth(job) // 2 + 4
+    state.query, state.count, state.review_at = query, 0, 2 * depth(job) + 4
     # The constant outweighs whatever underflow takes from a limit.
     state.limit, state.slack = math.inf, slack + 1e-290
     _limit_to_answers(job, state)

@@ -77,6 +77,22 @@ def lean_kernel(function: Callable[..., Any]) -> Any:
     return _with_cache(numba.njit(pipeline_class=LeanPipeline, **LEAN_FLAGS)(function), function)
 
 
+def with_fixed_types(compiled: Any) -> Callable[..., Any]:
+    """Skip Numba's typing of the arguments after the first call, which takes longer than a small search.
+
+    Only for kernels whose arguments the engine makes itself, always with the same types.
+    """
+    entry = None
+
+    def call(*arguments: Any) -> Any:
+        nonlocal entry
+        if entry is None:
+            entry = compiled.compile(tuple(map(numba.typeof, arguments)))
+        return entry(*arguments)
+
+    return call
+
+
 class Plugin:
     """A small function that kernels call by its address.
 

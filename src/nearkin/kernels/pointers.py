@@ -114,7 +114,9 @@ def caller(signature: Any) -> Any:
             function_type = convention.get_function_type(signature.return_type, signature.args)
             function = builder.inttoptr(address, function_type.as_pointer())
             # Plug-ins raise nothing, so their status is not looked at.
-            return convention.call_function(builder, function, signature.return_type, signature.args, arguments)[1]
+            return convention.call_function(
+                builder, function, signature.return_type, signature.args, arguments
+            )[1]
 
         return signature.return_type, emit
 

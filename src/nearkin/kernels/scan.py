@@ -4,7 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import float32, uint32
+from numba import float32, int64, uint8, uint32
 
 from nearkin.kernels.codes import (
     FIRST,
@@ -36,8 +36,8 @@ from nearkin.kernels.collector import (
     wants_upper_bounds,
 )
 from nearkin.kernels.compiler import inline, lean
-from nearkin.kernels.distances import call_distance
-from nearkin.kernels.jit import lean_kernel
+from nearkin.kernels.distances import LANES, call_distance
+from nearkin.kernels.jit import lean_kernel, with_fixed_types
 from nearkin.kernels.leaves import Coder, Leaves
 from nearkin.kernels.ordering import quick_kth_bound
 from nearkin.kernels.pointers import at, by_reference, is_set, pointing_to, prefetch
@@ -51,7 +51,7 @@ from nearkin.kernels.tiles import (
     hit_words,
     words_with_hits,
 )
-from nearkin.kernels.tree import MOST_KEYS, Tree, box_gap, write_keys
+from nearkin.kernels.tree import MOST_KEYS, Tree, box_gaps, home_leaf, write_keys
 from nearkin.kernels.vectors import (
     bit_counts,
     count_bits,
@@ -60,8 +60,13 @@ from nearkin.kernels.vectors import (
     load,
     lowest_bit,
     mask_bits,
+    splat,
+    store,
     where,
 )
+
+MOST_SLOTS = 256
+_GROUPS = MOST_SLOTS // LANES
 
 
 class Batch(NamedTuple):
@@ -69,12 +74,14 @@ class Batch(NamedTuple):
 
     vectors: np.ndarray  # one more than there are slots, for the row being verified
     points: np.ndarray  # the same memory as `vectors` if the metric has no embedding
-    keys: np.ndarray
+    keys: np.ndarray  # key x slot, and a row to work in
     key_errors: np.ndarray
+    limits: np.ndarray  # side by side, for the tree
     homes: np.ndarray
     is_regular: np.ndarray
-    visitors: np.ndarray  # for each tree level, the slots that reach it
-    stack: np.ndarray  # (node, level, visitor count) still to do
+    visitors: np.ndarray  # the slots that visit the current leaf
+    reach: np.ndarray  # for each tree level, a bit for each slot that gets that far
+    stack: np.ndarray  # (node, level) still to do
     codes: np.ndarray  # by position among a leaf's visitors, like `gauges`
     gauges: np.ndarray
     scores: np.ndarray  # TILE_QUERIES x SCORE_STRIDE
@@ -158,10 +165,10 @@ def _offer_hits(job: Any, slot: int, frame: Any, gauge: Any, scores: Any, start:
 
 
 @lean
-def _visit(job: Any, leaf: int, visitors: Any, visitor_count: int) -> None:
-    """Filter one leaf's rows for the given slots."""
+def _visit(job: Any, leaf: int, visitor_count: int) -> None:
+    """Filter one leaf's rows for the first slots in `batch.visitors`."""
     leaves, coder, batch = job.layout.leaves, job.layout.coder, job.batch
-    frame, first = at(leaves.frames, leaf), leaves.starts[leaf]
+    visitors, frame, first = at(batch.visitors), at(leaves.frames, leaf), leaves.starts[leaf]
     last, lanes = first + leaves.counts[leaf], leaves.codes.shape[1] // coder.lane_bytes
     for i in range(visitor_count if last > first else 0):
         gauge, point = at(batch.gauges, i), at(batch.points, visitors[i])
@@ -194,32 +201,64 @@ def _visit(job: Any, leaf: int, visitors: Any, visitor_count: int) -> None:
 
 
 @inline
+def _visit_and_note_limits(job: Any, leaf: int, visitor_count: int) -> None:
+    visitors, limits = at(job.batch.visitors), at(job.batch.limits)
+    _visit(job, leaf, visitor_count)
+    for i in range(visitor_count):
+        limits[visitors[i]] = job.pending.slots[uint32(visitors[i])].limit
+
+
+@inline
+def _narrow(job: Any, node: int, arriving: Any, reaching: Any) -> int:
+    """Of the slots whose bits are set in `arriving`, set those that can reach the node in `reaching`.
+
+    Returns a bit for each byte of `reaching` that is not zero.
+    """
+    batch, groups, result = job.batch, mask_bits(load(arriving, 0, _GROUPS) != 0), 0
+    store(reaching, 0, splat(uint8(0), _GROUPS))
+    while groups:
+        group, groups = lowest_bit(groups), groups & (groups - 1)
+        slot = group * LANES
+        errors = load(at(batch.key_errors), slot, LANES)
+        gaps = box_gaps(job.layout.tree, node, at(at(batch.keys), slot), batch.keys.shape[1], errors)
+        is_reached = (gaps <= load(at(batch.limits), slot, LANES)) & (
+            load(at(batch.homes), slot, LANES) != node
+        )
+        bits = reaching[group] = arriving[group] & mask_bits(is_reached)
+        result |= int64(bits != 0) << group
+    return result
+
+
+@inline
 def _descend(job: Any, size: int) -> None:
     """Visit each query's home leaf, for a good limit, and then every other leaf within that limit."""
-    tree, batch, slots = job.layout.tree, job.batch, job.pending.slots
-    visitors, stack, homes, first = batch.visitors, batch.stack, batch.homes, 0
-    for slot in range(1, size + 1):
-        if slot == size or homes[slot] != homes[first]:
-            _visit(job, homes[first], at(visitors, 0, first), slot - first)
-            first = slot
-    stack[0, 0], stack[0, 1], stack[0, 2] = 0, 0, size
-    keys, key_errors = at(batch.keys), at(batch.key_errors)
-    top, key_count, norm = 1, tree.boxes.shape[2], tree.norm
+    nodes, batch, count = job.layout.tree.nodes, job.batch, 0
+    visitors, stack, homes, reach = at(batch.visitors), batch.stack, at(batch.homes), batch.reach
+    for slot in range(size):
+        visitors[count], count = slot, count + 1
+        if slot + 1 == size or homes[slot + 1] != homes[slot]:
+            _visit_and_note_limits(job, homes[slot], count)
+            count = 0
+    for group in range(_GROUPS):
+        reach[0, group] = (1 << min(max(size - group * LANES, 0), LANES)) - 1
+    stack[0, 0], stack[0, 1], top = 0, 0, 1
     while top:
         top -= 1
-        node, level, count = stack[top, 0], stack[top, 1], 0
-        arrivals, kept, box = at(visitors, level), at(visitors, level + 1), at(tree.boxes, node)
-        for i in range(stack[top, 2]):
-            slot = kept[count] = uint32(arrivals[i])
-            gap = box_gap(box, key_count, norm, at(keys, slot * MOST_KEYS), key_errors[slot])
-            count += (gap <= slots[slot].limit) & (homes[slot] != node)
-        left = tree.nodes[node].left
-        if count and left == node:
-            _visit(job, node, kept, count)
-        elif count:
-            goes_right = batch.keys[kept[count // 2], tree.nodes[node].key] > tree.nodes[node].split
-            stack[top, 0], stack[top, 1], stack[top, 2] = left + 1 - goes_right, level + 1, count
-            stack[top + 1, 0], stack[top + 1, 1], stack[top + 1, 2] = left + goes_right, level + 1, count
+        node, level = stack[top, 0], stack[top, 1]
+        reaching, left = at(reach, level + 1), nodes[node].left
+        groups = _narrow(job, node, at(reach, level), reaching)
+        if groups and left == node:
+            count = 0
+            for word in range(_GROUPS // 8):
+                bits = pointing_to(reaching, int64)[word]
+                while bits:
+                    visitors[count], count, bits = 64 * word + lowest_bit(bits), count + 1, bits & (bits - 1)
+            _visit_and_note_limits(job, node, count)
+        elif groups:
+            slot = lowest_bit(groups) * LANES + lowest_bit(int64(reaching[lowest_bit(groups)]))
+            goes_right = batch.keys[nodes[node].key, slot] > nodes[node].split
+            stack[top, 0], stack[top, 1] = left + 1 - goes_right, level + 1
+            stack[top + 1, 0], stack[top + 1, 1] = left + goes_right, level + 1
             top += 2
 
 
@@ -241,33 +280,39 @@ def _load_query(job: Any, queries: Any, slot: int, query: int) -> None:
     batch.is_regular[slot] = read_vector(layout.space, queries, query, at(batch.vectors, slot))
     point, error = embed_vector(layout.space, at(batch.vectors, slot), at(batch.points, slot))
     if layout.tree.nodes.size:
-        batch.key_errors[slot] = write_keys(layout.tree, point, at(batch.keys, slot))
+        keys = at(batch.keys, MOST_KEYS)
+        batch.key_errors[slot] = write_keys(layout.tree, point, keys)
+        for j in range(layout.tree.key_count):
+            at(batch.keys, j)[slot] = keys[j]
     # (a + e)² <= a² (1 + margin) + e² (1 + 1 / margin), and an upper bound carries the error twice.
     error = 2 * (error + layout.point_error) if error == error else math.inf
     begin(job, slot, query, 4 * error * error / RELATIVE_MARGIN if layout.tree.norm == 2 else error)
-    batch.visitors[0, slot] = slot
+    batch.visitors[slot] = slot
 
 
+@with_fixed_types
 @lean_kernel
 def search(job: Any, queries: Any, order: Any, homes: Any) -> None:
-    """Answer the queries listed in `order`. With a tree, they come sorted by their leaves, `homes`."""
+    """Answer the queries listed in `order`. Many queries for a tree come sorted by their leaves, `homes`."""
     job, queries = by_reference(job), by_reference(queries)
     layout, batch = job.layout, job.batch
-    for first in range(0, order.size, batch.homes.size):
-        size = 0 if is_set(at(job.stop)) else min(batch.homes.size, order.size - first)
+    for first in range(0, order.size, batch.visitors.size):
+        size = 0 if is_set(at(job.stop)) else min(batch.visitors.size, order.size - first)
         for slot in range(size):
             upcoming = order[min(first + slot + 12, order.size - 1)]
             fetch(queries, upcoming)
             prefetch(at(job.answers.counts, upcoming))
             _load_query(job, queries, slot, order[first + slot])
-            batch.homes[slot] = homes[first + slot] if homes.size else 0
+            if layout.tree.nodes.size:
+                keys = at(batch.keys, MOST_KEYS)
+                batch.homes[slot] = homes[first + slot] if homes.size else home_leaf(layout.tree.nodes, keys)
         if layout.coder.tile == 0:
             _verify_every_row(job, size)
         elif layout.tree.nodes.size:
             _descend(job, size)
         else:
             for leaf in range(layout.leaves.starts.size):
-                _visit(job, leaf, at(batch.visitors, 0), size)
+                _visit(job, leaf, size)
         # A few slots ahead, so that rows arrive while earlier queries settle.
         for slot in range(size + 2):
             if slot < size:

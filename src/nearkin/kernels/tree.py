@@ -8,6 +8,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import uint32
 
 from nearkin.kernels.compiler import inline, lean
 from nearkin.kernels.distances import LANES
@@ -16,7 +17,6 @@ from nearkin.kernels.pointers import at, by_reference
 from nearkin.kernels.points import EPSILON, embed_vector, read_vector
 from nearkin.kernels.vectors import (
     absolute,
-    lane_max,
     lane_sum,
     load,
     maximum,
@@ -38,6 +38,7 @@ class Tree(NamedTuple):
     boxes: np.ndarray  # node x (lowest, highest) x key
     origin: np.ndarray
     directions: np.ndarray  # column x MOST_KEYS; empty if points are their own keys
+    key_count: int  # boxes are padded beyond it
     norm: float
 
 
@@ -75,16 +76,31 @@ def write_keys(tree: Any, point: Any, out: Any) -> float:
 
 
 @inline
-def box_gap(box: Any, key_count: int, norm: float, keys: Any, error: float) -> float:
-    """The distance from keys to a box, squared if the norm is 2."""
-    total = splat(0.0, LANES)
-    for j in range(0, key_count, LANES):
-        key = load(keys, j, LANES)
-        gap = maximum(maximum(load(box, j, LANES) - key, key - load(box, key_count + j, LANES)) - error, 0.0)
-        total = (
-            multiply_add(gap, gap, total) if norm == 2 else total + gap if norm == 1 else maximum(gap, total)
-        )
-    return lane_sum(total) if norm <= 2 else lane_max(total)
+def box_gaps(tree: Any, node: int, keys: Any, stride: int, errors: Any) -> Any:
+    """The distances from LANES queries to a node's box, squared if the norm is 2. Keys lie `stride` apart."""
+    lowest, highest, total = at(tree.boxes, node, 0), at(tree.boxes, node, 1), splat(0.0, LANES)
+    for j in range(tree.key_count):
+        key = load(keys, j * stride, LANES)
+        gap = maximum(maximum(lowest[j] - key, key - highest[j]) - errors, 0.0)
+        if tree.norm == 2:
+            total = multiply_add(gap, gap, total)
+        else:
+            total = total + gap if tree.norm == 1 else maximum(gap, total)
+    return total
+
+
+@inline
+def _child(nodes: Any, node: int, keys: Any) -> int:
+    record = nodes[uint32(node)]
+    return record.left + (keys[record.key] > record.split)
+
+
+@inline
+def home_leaf(nodes: Any, keys: Any) -> int:
+    node = 0
+    while nodes[node].left != node:
+        node = _child(nodes, node, keys)
+    return node
 
 
 @lean_kernel
@@ -111,8 +127,7 @@ def locate(
         while moved:
             moved = 0
             for i in range(count):
-                node = nodes[home[i]]
-                child = node.left + (block[i * key_count + node.key] > node.split)
+                child = _child(nodes, home[i], at(block, i * key_count))
                 moved |= child ^ home[i]
                 home[i] = child
         for i in range(count if boxes.size else 0):

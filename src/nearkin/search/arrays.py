@@ -3,6 +3,7 @@
 import math
 import mmap
 import sys
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,6 +48,8 @@ def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
 
 def to_dense(values: Any, name: str) -> np.ndarray:
     """Any array-like as a NumPy array of real numbers, without a copy where possible."""
+    if type(values) is np.ndarray and values.dtype.kind in "biuf":
+        return values
     if isinstance(values, np.ma.MaskedArray):
         values = np.ma.filled(values.astype(np.float64), np.nan)
     try:
@@ -62,6 +65,7 @@ def to_dense(values: Any, name: str) -> np.ndarray:
     return array
 
 
+@cache
 def _stored_dtype(dtype: np.dtype) -> np.dtype:
     size = min(max(dtype.itemsize, 4), 8) if dtype.kind == "f" else dtype.itemsize
     return dtype if size == dtype.itemsize and dtype.isnative else np.dtype(f"{dtype.kind}{size}")
@@ -102,27 +106,33 @@ def _refuse(name: str, value: float, row: int, column: int, domain: Domain) -> V
     return ValueError(f"{name} contains {what} at row {row}, column {column}: {hint}")
 
 
+def _check_piece(piece: np.ndarray, name: str, domain: Domain, first_row: int) -> None:
+    if (position := _first_outside(piece, domain)) is not None:
+        row, column = divmod(position, piece.shape[1])
+        raise _refuse(name, piece[row, column].item(), first_row + row, column, domain)
+
+
 def checked_dense(array: np.ndarray, name: str, domain: Domain, threads: int, *, own: bool) -> np.ndarray:
     """Check every value. With `own`, the result shares no memory that the caller could change."""
     dtype = _stored_dtype(array.dtype)
-    is_usable = array.flags.c_contiguous and array.flags.aligned and array.dtype == dtype
-    result = array if is_usable and (not own or _is_read_only_map(array)) else np.empty(array.shape, dtype)
+    is_usable = array.flags.c_contiguous and array.flags.aligned
+    must_copy = not is_usable or dtype != array.dtype or (own and not _is_read_only_map(array))
+    if array.nbytes <= _PIECE_BYTES:
+        result = array.astype(dtype, order="C") if must_copy else array
+        _check_piece(result, name, domain, 0)
+        return result
+    result = np.empty(array.shape, dtype) if must_copy else array
+    step = max(1, _PIECE_BYTES // (array.shape[1] * dtype.itemsize))
 
     def copy_and_check(start: int, stop: int) -> None:
         # Piece by piece, so that the check finds the copy still in the cache.
         for first in range(start, stop, step):
             piece = result[first : min(first + step, stop)]
-            if result is not array:
+            if must_copy:
                 piece[...] = array[first : first + len(piece)]
-            if (position := _first_outside(piece, domain)) is not None:
-                row, column = divmod(position, array.shape[1])
-                raise _refuse(name, piece[row, column].item(), first + row, column, domain)
+            _check_piece(piece, name, domain, first)
 
-    step = max(1, _PIECE_BYTES // (array.shape[1] * dtype.itemsize))
-    if len(array) <= step:
-        copy_and_check(0, len(array))
-    else:
-        map_chunks(copy_and_check, len(array), 8 * step, threads)
+    map_chunks(copy_and_check, len(array), 8 * step, threads)
     return result
 
 

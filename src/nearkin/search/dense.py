@@ -6,18 +6,19 @@ import numpy as np
 
 from nearkin.kernels.codes import GAUGE_SIZE
 from nearkin.kernels.collector import Members, Pending, allocate_pending
-from nearkin.kernels.scan import Batch, Job, Layout, search
+from nearkin.kernels.scan import MOST_SLOTS, Batch, Job, Layout, search
 from nearkin.kernels.tiles import SCORE_STRIDE, TILE_QUERIES
 from nearkin.kernels.tree import MOST_KEYS, MOST_LEVELS
 from nearkin.search.arrays import aligned_empty, aligned_zeros
 from nearkin.search.choice import Plan, choose
 from nearkin.search.layout import as_rows, choose_step, coded_layout, distinct_rows, unfiltered_layout
 from nearkin.search.metrics import Metric, padded
-from nearkin.search.request import Request
+from nearkin.search.request import LONG_WORK_VALUES, Request
+from nearkin.search.threads import NEVER_STOP
 from nearkin.search.tree import NO_PICKS, order_queries
 
-_MOST_SLOTS = 240
 _KEPT_WORKSPACE_BYTES = 16 << 20
+_FEW = np.arange(24, dtype=np.int32)
 _recent = threading.local()
 
 
@@ -26,12 +27,14 @@ def _allocate_batch(slots: int, width: int, is_embedded: bool, code_bytes: int) 
     return Batch(
         vectors=vectors,
         points=aligned_zeros(vectors.shape, np.float64) if is_embedded else vectors,
-        keys=aligned_empty((slots, MOST_KEYS), np.float64),
-        key_errors=np.empty(slots),
-        homes=np.empty(slots, np.int32),
+        keys=aligned_zeros((MOST_KEYS + 1, MOST_SLOTS + 8), np.float64),
+        key_errors=aligned_zeros((MOST_SLOTS,), np.float64),
+        limits=aligned_zeros((MOST_SLOTS,), np.float64),
+        homes=np.empty(MOST_SLOTS, np.int32),
         is_regular=np.empty(slots, np.bool_),
-        visitors=np.empty((MOST_LEVELS + 1, slots + 1), np.int32),
-        stack=np.empty((MOST_LEVELS + 2, 3), np.int64),
+        visitors=np.empty(slots, np.int32),
+        reach=np.empty((MOST_LEVELS + 1, MOST_SLOTS // 8), np.uint8),
+        stack=np.empty((MOST_LEVELS + 2, 2), np.int64),
         # Encoders write whole vectors, and a tile reads six queries even where fewer are left.
         codes=np.zeros((slots + TILE_QUERIES, code_bytes + 16), np.uint8),
         gauges=np.zeros((slots + TILE_QUERIES, GAUGE_SIZE)),
@@ -54,7 +57,7 @@ def _workspace(layout: Layout, slots: int, k: int) -> tuple[Pending, Batch]:
 
 def _slot_count(queries: int, threads: int, k: int, width: int) -> int:
     """As many queries in a batch as share the work evenly and keep their state near the cache."""
-    most = max(TILE_QUERIES, min(_MOST_SLOTS, 40_000 // k, 200_000 // width))
+    most = max(TILE_QUERIES, min(MOST_SLOTS - TILE_QUERIES, 40_000 // k, 200_000 // width))
     batches = -(-queries // (most * threads)) * threads
     return min(queries, -(-queries // (batches * TILE_QUERIES)) * TILE_QUERIES)
 
@@ -103,21 +106,24 @@ class DenseSearcher:
         plan, layout, next_copy = built
         if next_copy.size:
             members = members._replace(next_copy=next_copy)
-        queries, matrix = as_rows(request.queries), self._matrix
-        if plan.leaf_rows:
+        queries, matrix, scale = as_rows(request.queries), self._matrix, self._metric.scale
+        if count <= len(_FEW) and count * matrix.size < LONG_WORK_VALUES and not request.advance:
+            # Sorting, chunks and threads would take longer than the search.
+            job = Job(layout, members, scale, request.answers, *_workspace(layout, count, k), NEVER_STOP)
+            search(job, queries, _FEW[:count], NO_PICKS)
+            return
+        if plan.leaf_rows and count > len(_FEW):
             order, homes = order_queries(layout.space, queries, layout.tree, request.threads)
         else:
             order, homes = np.arange(count, dtype=np.int32), NO_PICKS
         # A thread takes tens of microseconds to wake.
-        is_worth_threads = count * plan.query_seconds > 2e-4
-        slots = _slot_count(count, request.threads if is_worth_threads else 1, k, layout.space.width)
-        batches = max(
-            1, min(int(1e-3 / (slots * plan.query_seconds)), count // (8 * slots * request.threads))
-        )
+        threads = request.threads if count * plan.query_seconds > 2e-4 else 1
+        slots = _slot_count(count, threads, k, layout.space.width)
+        batches = max(1, min(int(2e-3 / (slots * plan.query_seconds)), count // (8 * slots * threads)))
 
         def work(first: int, last: int, stop: np.ndarray) -> None:
-            pending, batch = _workspace(layout, slots, k)
-            job = Job(layout, members, self._metric.scale, request.answers, pending, batch, stop)
+            job = Job(layout, members, scale, request.answers, *_workspace(layout, slots, k), stop)
             search(job, queries, order[first:last], homes[first:last])
 
-        request.run(work, slots * batches, len(matrix), matrix.size)
+        # A tree usually reads a few leaves, but may have to read them all.
+        request._replace(threads=threads).run(work, slots * batches, len(matrix), matrix.size)

@@ -11,7 +11,7 @@ from nearkin.search.threads import map_chunks, run_stoppable
 
 NO_RADII = np.empty(0)
 NO_IDS = np.empty(0, np.int64)
-_LONG_WORK_VALUES = 5_000_000  # At its very slowest, a search gets through this many in 0.2 s.
+LONG_WORK_VALUES = 30_000_000  # At its very slowest, a search gets through this many in half a second.
 
 
 def blank_answers(count: int, k: int, radii: np.ndarray, own_ids: np.ndarray) -> Answers:
@@ -39,4 +39,4 @@ class Request(NamedTuple):
 
             map_chunks(run_one, count, chunk, self.threads)
 
-        run_stoppable(run_all, may_take_long=count * values > _LONG_WORK_VALUES)
+        run_stoppable(run_all, may_take_long=count * values > LONG_WORK_VALUES)

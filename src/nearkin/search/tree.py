@@ -13,7 +13,7 @@ from nearkin.search.threads import map_chunks
 
 NO_PICKS = np.empty(0, np.int32)
 _NO_BOXES = np.empty((0, 2, 0))
-NO_TREE = Tree(np.empty(0, NODE), _NO_BOXES, np.empty(0), np.empty((0, MOST_KEYS)), 0.0)
+NO_TREE = Tree(np.empty(0, NODE), _NO_BOXES, np.empty(0), np.empty((0, MOST_KEYS)), 0, 0.0)
 _SAMPLE_ROWS_A_LEAF = 16
 
 
@@ -89,6 +89,7 @@ def _split_sample(space: Space, rows: Rows, picks: np.ndarray, norm: float, leaf
     tree = NO_TREE._replace(
         nodes=np.array([(math.inf, 0, 0)], NODE),
         boxes=_empty_boxes(1, min(padded(space.point_width), MOST_KEYS)),
+        key_count=min(space.point_width, MOST_KEYS),
         norm=float(norm),
     )
     if space.point_width > MOST_KEYS:
@@ -144,7 +145,5 @@ def order_queries(space: Space, queries: Rows, tree: Tree, threads: int) -> tupl
         _locate(space, queries, tree, picks[start:stop], LOCATE_BLOCK, homes[start:stop], _NO_BOXES)
 
     map_chunks(locate, count, _chunk(space, count, threads), threads)
-    if count <= 2:
-        return picks, homes
     counts = np.bincount(homes)
     return sort_by_leaf(picks, homes, counts, 1)[1], np.arange(len(counts), dtype=np.int32).repeat(counts)
