@@ -33,11 +33,11 @@ def map_nearest(
     `groups` (a whole number per id) its whole group, even if fewer than k rows remain.
     With `pool` false, entries are always single rows, however many identical ones tie.
     """
+    if Q is not None and not include_ties and Q.shape[0] * k <= BLOCK_ENTRIES:
+        return reduce(Neighbourhood.of(*index.search(Q, k)))
     if Q is None and own is None:
         own = index.ids
     total = len(own) if own is not None else Q.shape[0]
-    if Q is not None and not include_ties and total * k <= BLOCK_ENTRIES:
-        return reduce(Neighbourhood.of(*index.search(Q, k)))
     available = len(index) - (Q is None)
     if not 1 <= k <= available:
         raise ValueError(f"k is {k}, but there are {available} rows to choose from")

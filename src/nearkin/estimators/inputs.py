@@ -14,6 +14,7 @@ from sklearn.utils.validation import validate_data
 
 from nearkin.estimators.vote import TIE_BREAKS, WEIGHTS
 
+_PLAIN = {np.ndarray, np.memmap, scipy.sparse.csr_array, scipy.sparse.csr_matrix}
 Rule = tuple[Callable[[Any], bool], str]
 
 
@@ -65,8 +66,7 @@ def as_rows(model: Any, X: Any, reset: bool, **checks: Any) -> Any:
         elif isinstance(X, list):
             with suppress(ValueError):
                 rows = np.array(X)
-    plain = type(rows) in (np.ndarray, np.memmap, scipy.sparse.csr_array, scipy.sparse.csr_matrix)
-    if plain and rows.ndim == 2 and rows.dtype.kind in "biuf" and 0 not in rows.shape:
+    if type(rows) in _PLAIN and rows.ndim == 2 and rows.dtype.kind in "biuf" and 0 not in rows.shape:
         if reset:
             vars(model).pop("feature_names_in_", None)
             model.n_features_in_ = rows.shape[1]

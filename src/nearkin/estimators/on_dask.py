@@ -14,7 +14,7 @@ from nearkin.search.index import Index
 
 
 def is_dask(X: Any) -> bool:
-    return hasattr(type(X), "__dask_graph__") and hasattr(type(X), "ndim")
+    return type(X) is not np.ndarray and hasattr(type(X), "__dask_graph__") and hasattr(type(X), "ndim")
 
 
 def computed(X: Any) -> Any:

@@ -103,7 +103,9 @@ class SupervisedEstimator(GrowingEstimator):
                     check()
                     return reduce(found)
 
-                return self._ask(Q, lambda Q: self._map(index, Q, checked))
+                if Q is not None:
+                    return self._map(index, Q, checked)
+                return self._ask(None, lambda rows: self._map(index, rows, checked))
 
             return answer(run)
 

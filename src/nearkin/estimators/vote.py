@@ -1,6 +1,5 @@
 """One vote for classes and numbers, over any neighbourhood."""
 
-import math
 from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 from typing import Any
@@ -68,9 +67,8 @@ def _call_weights(found: Neighbourhood, function: Callable[[np.ndarray], Any]) -
 class Vote:
     """What the two kinds of vote share. Arrays are indexed by row id, and `row_weights` scale the votes."""
 
-    def __init__(self, row_weights: np.ndarray | None) -> None:
-        self.row_weights = row_weights
-        self._pooled: tuple[Copies | None, Any] = (None, None)
+    row_weights: np.ndarray | None
+    _pooled: tuple[Copies | None, Any] = (None, None)
 
     def predict(self, found: Neighbourhood, weights: Weights = "uniform") -> np.ndarray:
         raise NotImplementedError
@@ -112,8 +110,8 @@ class ClassVote(Vote):
         tie_break: str = "lowest",
         seed: int = 0,
     ) -> None:
-        super().__init__(row_weights)
-        self.codes, self.n_classes, self.class_weights = codes, n_classes, class_weights
+        self.codes, self.n_classes = codes, n_classes
+        self.row_weights, self.class_weights = row_weights, class_weights
         self.rule, self.seed = choice("tie_break", tie_break, TIE_BREAKS), seed
 
     def predict(self, found: Neighbourhood, weights: Weights = "uniform") -> np.ndarray:
@@ -156,7 +154,7 @@ class ClassVote(Vote):
             says *= self.class_weights[codes]
         draws = self._draws(found) if self.rule == votes.RANDOM else _NO_DRAWS
         tally, winners = np.zeros(self.n_classes), np.empty(len(offsets) - 1, np.int64)
-        codes, shared = codes.astype(np.int64, copy=False), found.shares is not None
+        codes, shared = np.asarray(codes, np.int64), found.shares is not None
         votes.elect(distances, codes, says, offsets, self.rule, shared, draws, tally, winners, probabilities)
         return winners
 
@@ -192,11 +190,8 @@ class NumberVote(Vote):
     """A weighted mean. `values` holds one number, or one row of numbers, per id."""
 
     def __init__(self, values: np.ndarray, row_weights: np.ndarray | None = None) -> None:
-        super().__init__(row_weights)
-        self.shape = values.shape[1:]
-        self.values = np.ascontiguousarray(values, dtype=np.float64).reshape(
-            len(values), math.prod(self.shape)
-        )
+        self.shape, self.row_weights = values.shape[1:], row_weights
+        self.values = np.ascontiguousarray(values if self.shape else values[:, None], dtype=np.float64)
 
     def predict(self, found: Neighbourhood, weights: Weights = "uniform") -> np.ndarray:
         """Each query's mean, or NaN if nobody voted."""
