@@ -167,7 +167,11 @@ def cases() -> Iterator[Case]:
     )
     yield from _few_columns()
     for name, target in _TABLES.items():
-        yield case("real tables", name, 2, partial(_against_itself, name, target), peers.BRUTE | peers.TREES)
+        # pykdtree takes at most 127 columns.
+        trees = {
+            peer: search for peer, search in peers.TREES.items() if (name, peer) != ("dna.csv.gz", "pykdtree")
+        }
+        yield case("real tables", name, 2, partial(_against_itself, name, target), peers.BRUTE | trees)
     yield from _other_metrics()
     for shape in _AWKWARD:
         has_structure = shape in ("sorted along one direction", "one dominant column")

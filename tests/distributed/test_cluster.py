@@ -63,7 +63,7 @@ def test_same_answers_from_partitions_that_stay_put(client):
     assert holders(many) == homes
 
 
-@pytest.mark.parametrize("metric", ["seuclidean"])
+@pytest.mark.parametrize("metric", ["seuclidean", "mahalanobis"])
 def test_learned_metrics_on_workers_with_fewer_threads(client, metric):
     rows = random.normal(size=(900, 300))
     lazy = da.from_array(rows, (250, 300))

@@ -27,7 +27,7 @@ from nearkin.distributed.blocks import (
     with_sizes,
 )
 from nearkin.search.arrays import is_sparse
-from nearkin.search.index import _checked_ids, check_k
+from nearkin.search.intake import check_k, checked_ids
 from nearkin.search.memory import require_memory
 from nearkin.search.merge import Found, chain, merge
 from nearkin.search.metrics import LEARNING, PRECOMPUTED, fit_metric
@@ -185,7 +185,7 @@ class Index:
 
     def remove(self, ids: Any) -> None:
         """Forget the rows with these ids. If one of them is unknown, nothing is removed."""
-        ids = np.unique(_checked_ids(ids))
+        ids = np.unique(checked_ids(ids))
         if (unknown := ids[(ids < 0) | (ids >= self._next_id) | np.isin(ids, self._removed)]).size:
             raise ValueError(f"there is no row with id {unknown[0]}: it was never added, or has been removed")
         parts = []

@@ -21,7 +21,8 @@ class Domain(NamedTuple):
     lowest: float = -sys.float_info.max
     highest: float = sys.float_info.max
     allows_nan: bool = False
-    hint: str = "fill or drop the gaps, or use metric='nan_euclidean'"
+    keeps_integers: bool = False  # whether to refuse integers that float64 would round
+    hint: str = ""  # for a finite value that is refused
 
 
 FINITE = Domain()
@@ -71,38 +72,39 @@ def _stored_dtype(dtype: np.dtype) -> np.dtype:
     return dtype if size == dtype.itemsize and dtype.isnative else np.dtype(f"{dtype.kind}{size}")
 
 
-def _is_read_only_map(array: np.ndarray) -> bool:
+def is_read_only_map(array: np.ndarray) -> bool:
     owner: Any = array
     while isinstance(owner, np.ndarray | memoryview):
         owner = owner.base if isinstance(owner, np.ndarray) else owner.obj
     return isinstance(owner, mmap.mmap) and memoryview(owner).readonly
 
 
+def _has_no_bad_float(values: np.ndarray, domain: Domain) -> bool:
+    if values.size < 4096 and math.isfinite(np.vdot(values, values)):  # the quickest test of a few values
+        return True
+    return not np.isinf(values).any() if domain.allows_nan else bool(np.isfinite(values).all())
+
+
 def _first_outside(values: np.ndarray, domain: Domain) -> int | None:
     """The flat position of the first value that the metric does not accept."""
-    if values.size == 0:
-        return None
-    if domain is FINITE:
-        if values.dtype.kind != "f" or (
-            math.isfinite(np.vdot(values, values)) if values.size < 4096 else np.isfinite(values).all()
-        ):
+    lowest, highest = domain[:2]
+    if domain.keeps_integers and values.dtype.itemsize == 8 and values.dtype.kind != "f":
+        lowest, highest = 1 - 2**53, 2**53 - 1
+    if lowest > FINITE.lowest:
+        if values.size == 0 or lowest <= values.min().item() <= values.max().item() <= highest:
             return None
-    elif domain.lowest <= values.min().item() and values.max().item() <= domain.highest:
+    elif values.dtype.kind != "f" or _has_no_bad_float(values, domain):
         return None
     wide = values.astype(np.float64).ravel()
-    is_inside = (wide >= domain.lowest) & (wide <= domain.highest) | (np.isnan(wide) & domain.allows_nan)
-    return None if is_inside.all() else int(is_inside.argmin())
+    return int(((wide >= lowest) & (wide <= highest) | (np.isnan(wide) & domain.allows_nan)).argmin())
 
 
 def _refuse(name: str, value: float, row: int, column: int, domain: Domain) -> ValueError:
-    what = "NaN" if value != value else "infinity" if math.isinf(value) else str(value)
-    hint = (
-        domain.hint
-        if math.isfinite(value)
-        else "the metric needs finite numbers"
-        if value == value
-        else FINITE.hint
-    )
+    what, hint = str(value), domain.hint
+    if math.isnan(value):
+        what, hint = "NaN", "fill or drop the gaps, or use metric='nan_euclidean'"
+    elif math.isinf(value):
+        what, hint = "infinity", "distances need finite numbers"
     return ValueError(f"{name} contains {what} at row {row}, column {column}: {hint}")
 
 
@@ -112,14 +114,16 @@ def _check_piece(piece: np.ndarray, name: str, domain: Domain, first_row: int) -
         raise _refuse(name, piece[row, column].item(), first_row + row, column, domain)
 
 
-def checked_dense(array: np.ndarray, name: str, domain: Domain, threads: int, *, own: bool) -> np.ndarray:
+def checked_dense(
+    array: np.ndarray, name: str, domain: Domain, threads: int, *, own: bool, first_row: int = 0
+) -> np.ndarray:
     """Check every value. With `own`, the result shares no memory that the caller could change."""
     dtype = _stored_dtype(array.dtype)
     is_usable = array.flags.c_contiguous and array.flags.aligned
-    must_copy = not is_usable or dtype != array.dtype or (own and not _is_read_only_map(array))
+    must_copy = not is_usable or dtype != array.dtype or (own and not is_read_only_map(array))
     if array.nbytes <= _PIECE_BYTES:
         result = array.astype(dtype, order="C") if must_copy else array
-        _check_piece(result, name, domain, 0)
+        _check_piece(result, name, domain, first_row)
         return result
     result = np.empty(array.shape, dtype) if must_copy else array
     step = max(1, _PIECE_BYTES // (array.shape[1] * dtype.itemsize))
@@ -130,7 +134,7 @@ def checked_dense(array: np.ndarray, name: str, domain: Domain, threads: int, *,
             piece = result[first : min(first + step, stop)]
             if must_copy:
                 piece[...] = array[first : first + len(piece)]
-            _check_piece(piece, name, domain, first)
+            _check_piece(piece, name, domain, first_row + first)
 
     map_chunks(copy_and_check, len(array), 8 * step, threads)
     return result
@@ -146,6 +150,8 @@ def checked_sparse(values: Any, name: str, domain: Domain) -> Matrix:
         raise ValueError(f"{name} has {values.shape[1]:,} columns; the limit is {2**31 - 1:,}")
     matrix = scipy.sparse.csr_array(values, dtype=np.float64, copy=True)
     matrix.check_format()
+    if (np.diff(matrix.indptr) < 0).any():  # SciPy skips this check if the last entry is 0.
+        raise ValueError(f"{name} is a damaged sparse matrix: its rows do not start in order")
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
     if (position := _first_outside(matrix.data, domain)) is not None:

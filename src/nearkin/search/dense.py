@@ -17,7 +17,6 @@ from nearkin.search.request import LONG_WORK_VALUES, Request
 from nearkin.search.threads import NEVER_STOP
 from nearkin.search.tree import NO_PICKS, order_queries
 
-_KEPT_WORKSPACE_BYTES = 16 << 20
 _FEW = np.arange(24, dtype=np.int32)
 _recent = threading.local()
 
@@ -42,17 +41,16 @@ def _allocate_batch(slots: int, width: int, is_embedded: bool, code_bytes: int) 
     )
 
 
-def _workspace(layout: Layout, slots: int, k: int) -> tuple[Pending, Batch]:
+def _workspace(kept: threading.local, layout: Layout, slots: int, k: int) -> tuple[Pending, Batch]:
     """Each thread keeps its last workspace, since allocating one takes longer than a small search."""
     space = layout.space
     key = (slots, k, space.width, space.embed, layout.coder.encode_query)
-    if getattr(_recent, "key", None) == key:
-        return _recent.workspace
-    pending = allocate_pending(slots, k)
-    batch = _allocate_batch(slots, padded(space.point_width), space.embed != 0, layout.leaves.codes.shape[1])
-    if 3 * pending.lows.nbytes + 2 * batch.vectors.nbytes < _KEPT_WORKSPACE_BYTES:
-        _recent.key, _recent.workspace = key, (pending, batch)
-    return pending, batch
+    if getattr(kept, "key", None) != key:
+        batch = _allocate_batch(
+            slots, padded(space.point_width), space.embed != 0, layout.leaves.codes.shape[1]
+        )
+        kept.workspace, kept.key = (allocate_pending(slots, k), batch), key
+    return kept.workspace
 
 
 def _slot_count(queries: int, threads: int, k: int, width: int) -> int:
@@ -107,9 +105,13 @@ class DenseSearcher:
         if next_copy.size:
             members = members._replace(next_copy=next_copy)
         queries, matrix, scale = as_rows(request.queries), self._matrix, self._metric.scale
+        # Only a small workspace outlives the search.
+        kept = _recent if count * (k + matrix.shape[1] + 200) < 8000 else threading.local()
         if count <= len(_FEW) and count * matrix.size < LONG_WORK_VALUES and not request.advance:
             # Sorting, chunks and threads would take longer than the search.
-            job = Job(layout, members, scale, request.answers, *_workspace(layout, count, k), NEVER_STOP)
+            job = Job(
+                layout, members, scale, request.answers, *_workspace(kept, layout, count, k), NEVER_STOP
+            )
             search(job, queries, _FEW[:count], NO_PICKS)
             return
         if plan.leaf_rows and count > len(_FEW):
@@ -122,7 +124,7 @@ class DenseSearcher:
         batches = max(1, min(int(2e-3 / (slots * plan.query_seconds)), count // (8 * slots * threads)))
 
         def work(first: int, last: int, stop: np.ndarray) -> None:
-            job = Job(layout, members, scale, request.answers, *_workspace(layout, slots, k), stop)
+            job = Job(layout, members, scale, request.answers, *_workspace(kept, layout, slots, k), stop)
             search(job, queries, order[first:last], homes[first:last])
 
         # A tree usually reads a few leaves, but may have to read them all.

@@ -7,31 +7,19 @@ from typing import Any, Self
 import numpy as np
 
 from nearkin.kernels.collector import Answers
-from nearkin.search.arrays import FINITE, Matrix, checked_dense, checked_sparse, is_sparse, stack, to_dense
+from nearkin.search.arrays import FINITE, Matrix, checked_dense, is_sparse, stack
 from nearkin.search.choice import Plan
+from nearkin.search.intake import Intake, check_k, checked_ids, first_matrix
 from nearkin.search.memory import require_memory
-from nearkin.search.metrics import LEARNING, PRECOMPUTED, Metric, fit_metric
+from nearkin.search.metrics import LEARNING, PRECOMPUTED, Metric, canonical_name, fit_metric
 from nearkin.search.progress import progress_bar
+from nearkin.search.queries import Queries, given_queries, stored_queries
 from nearkin.search.radius import checked_radii, search_within
 from nearkin.search.request import NO_IDS, NO_RADII, Request, blank_answers
-from nearkin.search.segments import Segments, find, with_rows, without_rows
+from nearkin.search.segments import Segments, live_ids, search_all, take_rows, with_rows, without_rows
 from nearkin.search.threads import thread_count
 
 METHODS = ("auto", "scan", "tree")
-
-
-def _checked_ids(ids: Any) -> np.ndarray:
-    array = np.asarray(list(ids) if isinstance(ids, set | frozenset) else ids).ravel()
-    if array.size and array.dtype.kind not in "iu":
-        raise ValueError(f"ids must be whole numbers, not {array.dtype}")
-    return array.astype(np.int64)
-
-
-def check_k(k: Any, available: int) -> None:
-    if not isinstance(k, (int, np.integer)) or isinstance(k, bool) or k < 1:
-        raise ValueError(f"k must be a whole number of at least 1, not {k!r}")
-    if k > available:
-        raise ValueError(f"k is {k}, but there are only {available} rows to choose from")
 
 
 class Index:
@@ -60,28 +48,20 @@ class Index:
         *,
         metric_params: Mapping[str, Any] | None = None,
     ) -> None:
-        matrix = X if is_sparse(X) else to_dense(X, "X")
-        if matrix.ndim != 2 or 0 in matrix.shape:
-            cause = (
-                "is empty" if 0 in matrix.shape else "must have 2 dimensions (reshape one column to (-1, 1))"
-            )
-            raise ValueError(f"X {cause}: its shape is {matrix.shape}")
-        if metric == PRECOMPUTED and matrix.shape[0] != matrix.shape[1]:
+        matrix, name, holds_sparse = first_matrix(X), canonical_name(metric), is_sparse(X)
+        if name == PRECOMPUTED and matrix.shape[0] != matrix.shape[1]:
             raise ValueError(f"Precomputed matrix must be square, but its shape is {matrix.shape}")
-        if isinstance(metric, str) and metric.lower() in LEARNING and not is_sparse(matrix):
+        if name in LEARNING and not holds_sparse:
             checked_dense(matrix, "X", FINITE, 1, own=False)
         self._start(
-            fit_metric(metric, p, metric_params, matrix, is_sparse=is_sparse(matrix)),
-            method,
-            n_jobs,
-            is_sparse(matrix),
+            fit_metric(name, p, metric_params, matrix, is_sparse=holds_sparse), method, n_jobs, holds_sparse
         )
-        self._append(self._checked(matrix, "X", own=True))
+        self._append(self._intake.stored(matrix, "X", self._threads))
 
     def _start(self, metric: Metric, method: str, n_jobs: int | None, holds_sparse: bool) -> None:
         if method not in METHODS:
             raise ValueError(f"unknown method {method!r}: choose one of {', '.join(METHODS)}")
-        self._metric, self._method, self._holds_sparse = metric, method, holds_sparse
+        self._metric, self._method, self._intake = metric, method, Intake(metric, holds_sparse)
         self._n_jobs, self._threads = n_jobs, thread_count(n_jobs)
         self._segments: Segments = ()
         self._next_id = 0
@@ -115,7 +95,7 @@ class Index:
     @property
     def ids(self) -> np.ndarray:
         """The ids of the stored rows, ascending."""
-        return np.concatenate([NO_IDS, *(segment.live_ids() for segment in self._segments)])
+        return live_ids(self._segments)
 
     def __len__(self) -> int:
         return sum(segment.live_count for segment in self._segments)
@@ -126,20 +106,13 @@ class Index:
     def rows(self, ids: Any = None) -> Matrix:
         """The stored rows with these ids, or all of them in the order of `self.ids`."""
         segments = self._segments
-        if ids is None or not segments:
-            find(segments, _checked_ids([] if ids is None else ids))
-            matrix = self._live_rows(segments)
-            return (
-                matrix.copy()
-                if is_sparse(matrix)
-                else np.lib.stride_tricks.as_strided(matrix, writeable=False)
-            )
-        found = find(segments, _checked_ids(ids))
-        matrix = stack([segment.matrix[rows] for segment, (_, rows) in zip(segments, found, strict=True)])
+        if ids is not None and (wanted := checked_ids(ids)).size:
+            return take_rows(segments, wanted)
+        if ids is not None or not segments:
+            return self._intake.stored([], "rows", 1)
+        matrix = stack([segment.live_rows() for segment in segments])
         return (
-            matrix
-            if len(segments) == 1
-            else matrix[np.argsort(np.concatenate([which for which, _ in found]))]
+            matrix.copy() if is_sparse(matrix) else np.lib.stride_tricks.as_strided(matrix, writeable=False)
         )
 
     def search(self, Q: Any, k: int, *, progress: bool = False) -> tuple[np.ndarray, np.ndarray]:
@@ -148,21 +121,27 @@ class Index:
         A 1-D `Q` is one query. With `Q=None`, each stored row is a query and is left out of its own answer.
         """
         segments = self._segments
-        total = sum([segment.live_count for segment in segments])
-        check_k(k, max(0, total - (Q is None)))
-        queries, own_ids = self._queries(Q, segments)
-        count = queries.shape[0]
-        if count * k > 1 << 20:
+        check_k(k, sum([segment.live_count for segment in segments]) - (Q is None))
+        count, block, take = self._queries(Q, segments)
+        if count * int(k) > 1 << 20:
             require_memory(
                 16 * count * int(k), f"{count:,} queries ask for {k:,} rows each", "ask for fewer at a time"
             )
-        answers = blank_answers(count, k, NO_RADII, own_ids)
-        if progress:
-            with progress_bar(count * sum(len(segment.members.ids) for segment in segments)) as advance:
-                self._ask(segments, Request(queries, answers, self._threads, advance))
-        else:
-            self._ask(segments, Request(queries, answers, self._threads))
-        return answers.distances, answers.ids
+        if count <= block and not progress:
+            queries, own_ids = take(slice(None))
+            answers = blank_answers(count, int(k), NO_RADII, own_ids)
+            search_all(segments, Request(queries, answers, self._threads))
+            return answers.distances, answers.ids
+        distances, ids, counts, *_ = blank_answers(count, int(k), NO_RADII, NO_IDS)
+        with progress_bar(
+            count * sum(len(segment.members.ids) for segment in segments), is_shown=progress
+        ) as advance:
+            for start in range(0, count, block):
+                part = slice(start, start + block)
+                queries, own_ids = take(part)
+                answers = Answers(distances[part], ids[part], counts[part], NO_RADII, own_ids)
+                search_all(segments, Request(queries, answers, self._threads, advance))
+        return distances, ids
 
     def within(self, Q: Any, radius: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The distances and ids of all rows no further than `radius`, which may differ by query.
@@ -170,36 +149,34 @@ class Index:
         Query i owns `[offsets[i]:offsets[i + 1]]` of both arrays. `Q` is as for `search`.
         """
         segments = self._segments
-        queries, own_ids = self._queries(Q, segments)
-        radii = checked_radii(radius, queries.shape[0])
+        count, block, take = self._queries(Q, segments)
+        radii = checked_radii(radius, count)
 
         def ask(which: Any, room: int) -> Answers:
-            answers = blank_answers(
-                len(radii[which]), room, radii[which], own_ids[which] if Q is None else NO_IDS
-            )
-            self._ask(segments, Request(queries[which], answers, self._threads))
+            queries, own_ids = take(which)
+            answers = blank_answers(queries.shape[0], room, radii[which], own_ids)
+            search_all(segments, Request(queries, answers, self._threads))
             return answers
 
-        return search_within(ask, queries.shape[0])
+        return search_within(ask, count, block)
 
     def plan(self, Q: Any, k: int) -> Plan:
         """The method that `search(Q, k)` would use on the largest segment of rows, and the reason."""
         segments = self._segments
-        check_k(k, max(0, len(self) - (Q is None)))
-        return max(segments, key=lambda segment: segment.live_count).searcher.plan(
-            self._queries(Q, segments)[0], k
-        )
+        check_k(k, len(self) - (Q is None))
+        _, block, take = self._queries(Q, segments)
+        return max(segments, key=lambda segment: segment.live_count).searcher.plan(take(slice(block))[0], k)
 
     def add(self, rows: Any) -> np.ndarray:
         """Store more rows, and return their ids. A 1-D input is one row."""
         if self.metric == PRECOMPUTED:
             raise ValueError("an index of precomputed distances cannot grow: build a new one")
-        return self._append(self._checked(rows, "rows", own=True)).copy()
+        return self._append(self._intake.stored(rows, "rows", self._threads)).copy()
 
     def remove(self, ids: Any) -> None:
         """Forget the rows with these ids. If one of them is unknown, nothing is removed."""
         with self._changing:
-            self._segments = without_rows(self._segments, self._metric, self._method, _checked_ids(ids))
+            self._segments = without_rows(self._segments, self._metric, self._method, checked_ids(ids))
 
     def export_state(self) -> dict[str, Any]:
         """All that defines the index, as arrays and plain values. Codes and trees are rebuilt on demand."""
@@ -210,13 +187,13 @@ class Index:
             matrix = segment.live_rows()
             rows = (
                 {"values": matrix.data, "columns": matrix.indices, "starts": matrix.indptr}
-                if self._holds_sparse
+                if self._intake.holds_sparse
                 else matrix
             )
             parts.append({"ids": segment.live_ids(), "rows": rows})
         return {
             "metric": self.metric, "metric_params": self.metric_params, "n_features": self.n_features,
-            "method": self._method, "n_jobs": self._n_jobs, "sparse": self._holds_sparse,
+            "method": self._method, "n_jobs": self._n_jobs, "sparse": self._intake.holds_sparse,
             "next_id": next_id, "segments": parts,
         }  # fmt: skip
 
@@ -237,30 +214,17 @@ class Index:
         )
         self._start(metric, state["method"], state["n_jobs"], bool(state["sparse"]))
         for part in state["segments"]:
-            ids, rows = _checked_ids(part["ids"]), part["rows"]
-            if self._holds_sparse:
+            ids, rows = checked_ids(part["ids"]), part["rows"]
+            if self._intake.holds_sparse:
                 from scipy.sparse import csr_array
 
                 rows = csr_array((rows["values"], rows["columns"], rows["starts"]), shape=(len(ids), width))
-            matrix = self._checked(rows, "the stored rows", own=True)
+            matrix = self._intake.stored(rows, "the stored rows", self._threads)
             if not 0 < len(ids) == matrix.shape[0] or (np.diff(ids, prepend=self._next_id - 1) <= 0).any():
                 raise ValueError("the stored ids do not match the stored rows")
             self._segments += with_rows((), metric, self._method, matrix, ids)
             self._next_id = int(ids[-1]) + 1
         self._next_id = max(self._next_id, int(state["next_id"]))
-
-    def _checked(self, values: Any, name: str, *, own: bool) -> Matrix:
-        metric = self._metric
-        matrix = values if self._holds_sparse and is_sparse(values) else to_dense(values, name)
-        if matrix.ndim == 1:
-            matrix = matrix.reshape(1, -1) if matrix.shape[0] else np.empty((0, metric.width))
-        if matrix.ndim != 2:
-            raise ValueError(f"{name} must be one row or a matrix of rows, but its shape is {matrix.shape}")
-        if matrix.shape[1] != metric.width:
-            raise ValueError(f"{name} has {matrix.shape[1]} columns, but the index has {metric.width}")
-        if self._holds_sparse:
-            return checked_sparse(matrix, name, metric.domain)
-        return checked_dense(matrix, name, metric.domain, self._threads, own=own)
 
     def _append(self, matrix: Matrix) -> np.ndarray:
         with self._changing:
@@ -270,18 +234,9 @@ class Index:
                 self._next_id += ids.size
         return ids
 
-    def _live_rows(self, segments: Segments) -> Matrix:
-        return stack([segment.live_rows() for segment in segments] or [self._checked([], "rows", own=False)])
-
-    def _queries(self, Q: Any, segments: Segments) -> tuple[Matrix, np.ndarray]:
-        if Q is not None:
-            return self._checked(Q, "Q", own=False), NO_IDS
-        return self._live_rows(segments), np.concatenate(
-            [NO_IDS, *(segment.live_ids() for segment in segments)]
+    def _queries(self, Q: Any, segments: Segments) -> Queries:
+        return (
+            stored_queries(self._intake, segments)
+            if Q is None
+            else given_queries(self._intake, Q, self._threads)
         )
-
-    @staticmethod
-    def _ask(segments: Segments, request: Request) -> None:
-        if request.queries.shape[0]:
-            for segment in segments:
-                segment.searcher.search(request, segment.members)

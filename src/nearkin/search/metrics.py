@@ -120,13 +120,20 @@ def _mahalanobis(width: int, VI: Any) -> Formula | None:
     inverse = np.asarray(VI, np.float64)
     if inverse.shape != (width, width) or not np.isfinite(inverse).all():
         raise ValueError(f"VI must be a finite {width} x {width} matrix")
-    # With a unit diagonal, columns in very different units do not spoil the eigenvalues.
+    # With a unit diagonal, columns in very different units do not spoil the choice of pivots.
     units = np.sqrt(np.abs(inverse.diagonal()))
     units[units == 0] = 1
-    values, vectors = np.linalg.eigh((inverse + inverse.T) / 2 / np.outer(units, units))
-    if values[0] < -1e-8 * max(values[-1], 1):
-        return None  # No norm, so nothing bounds it: SciPy computes every distance.
-    root = (vectors * np.sqrt(values.clip(0))).T * units
+    rest, root = (inverse + inverse.T) / 2 / np.outer(units, units), np.zeros((width, width))
+    # Cholesky with pivots, and not by LAPACK, whose last bits depend on the CPU and the thread count.
+    for row in root:
+        pivot = rest.diagonal().argmax()
+        if rest[pivot, pivot] <= width * 1e-16:
+            break
+        row[:] = rest[pivot] / math.sqrt(rest[pivot, pivot])
+        rest -= np.outer(row, row)
+    if np.abs(rest).max() > 1e-8:
+        return None  # Not a norm, so nothing bounds it: SciPy computes every distance.
+    root *= units
     return Formula(
         distances.mahalanobis,
         tiles.DOT,
@@ -151,6 +158,7 @@ def _haversine(width: int) -> Formula:
     )
 
 
+_CODES = Domain(keeps_integers=True, hint="codes beyond 2**53 would be confused; renumber them")
 _NOT_NEGATIVE = Domain(0.0, hint="Negative values are not allowed by this metric")
 
 # Each takes the width, and then the metric's parameters by name.
@@ -165,7 +173,9 @@ FORMULAS: dict[str, Callable[..., Formula | None]] = {
     "cosine": lambda width: _COSINE,
     "correlation": lambda width: replace(_COSINE, prepare=points.centred_unit_length, sparse_rule=None),
     "haversine": _haversine,
-    "hamming": lambda width: Formula(distances.hamming, tiles.CATEGORIES, width, sparse_rule=sparse.UNEQUAL),
+    "hamming": lambda width: Formula(
+        distances.hamming, tiles.CATEGORIES, width, sparse_rule=sparse.UNEQUAL, domain=_CODES
+    ),
     "jaccard": lambda width: Formula(distances.jaccard, tiles.JACCARD, sparse_rule=sparse.JACCARD),
     "dice": lambda width: Formula(distances.dice, tiles.DICE, sparse_rule=sparse.DICE),
     "weighted_jaccard": lambda width: Formula(
@@ -224,7 +234,7 @@ class Metric:
         )
 
 
-def _canonical_name(metric: Any) -> Any:
+def canonical_name(metric: Any) -> Any:
     if callable(metric):
         return metric
     name = metric.lower() if isinstance(metric, str) else None
@@ -258,7 +268,7 @@ def _learn(name: str, params: dict[str, Any], rows: Any) -> dict[str, Any]:
 def fit_metric(
     metric: Any, p: float, params: Mapping[str, Any] | None, rows: Matrix, *, is_sparse: bool
 ) -> Metric:
-    name, width = _canonical_name(metric), rows.shape[1]
+    name, width = canonical_name(metric), rows.shape[1]
     if callable(name):
         return Metric(name, width, dict(params or {}))
     given: dict[str, Any] = {

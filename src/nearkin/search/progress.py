@@ -5,7 +5,10 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def progress_bar(total: int) -> Iterator[Callable[[int], None]]:
+def progress_bar(total: int, *, is_shown: bool) -> Iterator[Callable[[int], None] | None]:
+    if not is_shown:
+        yield None
+        return
     from rich.console import Console
     from rich.progress import Progress
 

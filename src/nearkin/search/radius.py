@@ -62,10 +62,12 @@ def _search_block(ask: Ask, start: int, stop: int, room: int, found_before: int)
     return distances, ids, counts
 
 
-def search_within(ask: Ask, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def search_within(ask: Ask, count: int, most_queries: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    if not count:
+        return np.empty(0), np.empty(0, np.int64), np.zeros(1, np.int64)
     room = _usual_room(ask, count)
-    step, blocks, found = max(1, _BLOCK_PLACES // room), [], 0
-    for start in range(0, max(count, 1), step):
+    step, blocks, found = max(1, min(_BLOCK_PLACES // room, most_queries)), [], 0
+    for start in range(0, count, step):
         blocks.append(_search_block(ask, start, min(start + step, count), room, found))
         found += len(blocks[-1][0])
     distances, ids, counts = blocks[0] if len(blocks) == 1 else map(np.concatenate, zip(*blocks, strict=True))

@@ -1,14 +1,18 @@
-"""An index is a tuple of immutable segments. Adding and removing rows makes a new tuple."""
+"""An index is a tuple of immutable segments. Adding and removing rows makes a new tuple.
+
+A segment on a memory map is never merged or rebuilt, which would copy it into memory.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from nearkin.kernels.collector import Members
-from nearkin.search.arrays import Matrix, is_sparse, stack
+from nearkin.search.arrays import Matrix, is_read_only_map, is_sparse, stack
 from nearkin.search.dense import DenseSearcher
 from nearkin.search.general import GeneralSearcher
 from nearkin.search.metrics import Metric
+from nearkin.search.request import NO_IDS, Request
 from nearkin.search.sparse import SparseSearcher
 from nearkin.search.tree import NO_PICKS
 
@@ -59,7 +63,7 @@ def with_rows(segments: Segments, metric: Metric, method: str, matrix: Matrix, i
         parts = [slice(start, start + size) for start in range(0, total, size)]
         return (*segments, *(_segment(metric, method, matrix[part], ids[part]) for part in parts))
     while kept and (before := segments[kept - 1].live_count) + total <= most:
-        if total < _MERGE_SHARE * before and before > 64:
+        if (total < _MERGE_SHARE * before and before > 64) or is_read_only_map(segments[kept - 1].matrix):
             break
         kept, total = kept - 1, total + before
     if kept < len(segments):
@@ -68,7 +72,7 @@ def with_rows(segments: Segments, metric: Metric, method: str, matrix: Matrix, i
     return (*segments[:kept], _segment(metric, method, matrix, ids))
 
 
-def find(segments: Segments, ids: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+def _find(segments: Segments, ids: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
     """For each segment, which of the ids it holds and in which rows. Every id must be live."""
     found, is_found = [], np.zeros(len(ids), np.bool_)
     for segment in segments:
@@ -87,7 +91,7 @@ def find(segments: Segments, ids: np.ndarray) -> list[tuple[np.ndarray, np.ndarr
 def without_rows(segments: Segments, metric: Metric, method: str, ids: np.ndarray) -> Segments:
     """Mark rows as removed, and rebuild a segment once a third of it is."""
     result = []
-    for segment, (_, rows) in zip(segments, find(segments, np.unique(ids)), strict=True):
+    for segment, (_, rows) in zip(segments, _find(segments, np.unique(ids)), strict=True):
         if rows.size:
             members = segment.members
             is_live = members.is_live.copy() if members.is_live.size else np.ones(len(members.ids), np.bool_)
@@ -95,8 +99,25 @@ def without_rows(segments: Segments, metric: Metric, method: str, ids: np.ndarra
             segment = segment._replace(
                 members=members._replace(is_live=is_live), live_count=segment.live_count - rows.size
             )
-            if 0 < 3 * segment.live_count < 2 * len(is_live):
+            if 0 < 3 * segment.live_count < 2 * len(is_live) and not is_read_only_map(segment.matrix):
                 segment = _segment(metric, method, segment.live_rows(), segment.live_ids())
         if segment.live_count:
             result.append(segment)
     return tuple(result)
+
+
+def live_ids(segments: Segments) -> np.ndarray:
+    return np.concatenate([NO_IDS, *(segment.live_ids() for segment in segments)])
+
+
+def take_rows(segments: Segments, ids: np.ndarray) -> Matrix:
+    found = _find(segments, ids)
+    matrix = stack([segment.matrix[rows] for segment, (_, rows) in zip(segments, found, strict=True)])
+    return matrix if len(segments) == 1 else matrix[np.argsort(np.concatenate([which for which, _ in found]))]
+
+
+def search_all(segments: Segments, request: Request) -> None:
+    """The one merge: each segment's search goes on from the answers of those before it."""
+    if request.queries.shape[0]:
+        for segment in segments:
+            segment.searcher.search(request, segment.members)

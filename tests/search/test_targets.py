@@ -1,0 +1,73 @@
+"""Every step that this machine can run is run, and the portable ones compile for Arm."""
+
+import os
+import platform
+import subprocess
+import sys
+from pathlib import Path
+
+import llvmlite.binding as llvm
+import numpy as np
+import pytest
+
+from nearkin import Index
+
+TARGETS = {
+    "AVX-512 without VNNI": ("skylake-avx512", "avx2 fma avx512f avx512bw avx512dq avx512vl", "64 False"),
+    "AVX-VNNI": ("alderlake", "avx2 fma avxvnni", "32 True"),
+    "AVX2": ("haswell", "avx2 fma", "32 False"),
+    "portable": ("generic", "", "16 False"),
+}
+METRICS = ("euclidean", "cosine", "manhattan", "chebyshev", "hamming", "jaccard", "nan_euclidean")
+
+
+def answers():
+    random = np.random.default_rng(0)
+    for columns in 3, 37, 3000:
+        rows = random.standard_t(2, size=(1300 if columns < 100 else 150, columns))
+        rows[:, ::2] = rows[:, ::2].round()
+        for metric in METRICS:
+            yield Index(rows[20:], metric, method="tree" if columns == 3 else "scan").search(rows[:20], 9)
+
+
+def compile_for_arm():
+    from nearkin.kernels import tiles
+
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    arm = llvm.Target.from_triple("aarch64-linux-gnu").create_target_machine(features="+neon")
+    for step in tiles.DOT, tiles.SUM, tiles.MAX, tiles.GAPS, tiles.BITS, tiles.CATEGORIES:
+        for plugin in step.tile, step.encode_row:
+            dispatcher = plugin.dispatcher()
+            dispatcher.compile(plugin.signature)
+            source = dispatcher.inspect_llvm(plugin.signature.args)
+            assert "llvm.x86" not in source
+            module = llvm.parse_assembly(source)
+            module.triple, module.data_layout = "aarch64-linux-gnu", str(arm.target_data)
+            assert ".4s" in arm.emit_assembly(module) or step is tiles.BITS  # vector registers are in use
+
+
+def run_on(cpu, features, code):
+    target = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": ",".join(f"+{name}" for name in features.split())}
+    prelude = f"import sys; sys.path.insert(0, {str(Path(__file__).parent)!r}); from test_targets import *; "
+    done = subprocess.run(
+        [sys.executable, "-c", prelude + code], env=os.environ | target, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_other_cpus_give_the_same_bits(target, tmp_path):
+    cpu, features, expected_step = TARGETS[target]
+    host = llvm.get_host_cpu_features()
+    if features and not (platform.machine() in ("x86_64", "AMD64") and all(map(host.get, features.split()))):
+        pytest.skip(f"this CPU lacks {target}")
+    saved = tmp_path / "answers.npy"
+    code = f"np.save({str(saved)!r}, list(answers())); from nearkin.kernels import cpu; "
+    assert run_on(cpu, features, code + "print(cpu.REGISTER_BYTES, cpu.HAS_BYTE_DOT)") == expected_step
+    np.testing.assert_array_equal(np.load(saved), list(answers()))
+
+
+def test_the_portable_steps_compile_for_arm():
+    assert run_on("generic", "", "compile_for_arm(); print('compiled')") == "compiled"
