@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench bench-scale
+.PHONY: demo test lint bench bench-accuracy bench-scale
 
 demo: .venv/has-core
 	$(BIN)/nearkin evaluate examples/iris.csv --target species
@@ -16,6 +16,9 @@ lint: .venv/has-lint
 
 bench: .venv/has-bench
 	$(BIN)/python -m benchmarks $(CASES)
+
+bench-accuracy: .venv/has-bench
+	$(BIN)/python -m benchmarks.accuracy $(TABLES)
 
 bench-scale: .venv/has-bench
 	$(BIN)/python -m benchmarks scale

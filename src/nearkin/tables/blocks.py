@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearkin.kernels.encoding import follow_curve
 from nearkin.tables.dates import DAY
 
 YEAR = 365.2425 * DAY
@@ -40,11 +41,11 @@ class Curve(NamedTuple):
     def __call__(self, values: np.ndarray) -> np.ndarray:
         x = part_of(values[:, self.column], self.part)
         if len(self.knots) == 1:
-            coordinates = (x - self.knots[0])[:, None] * self.table[0]
-        else:
-            coordinates = np.array([np.interp(x, self.knots, line) for line in self.table.T]).T
-        coordinates[np.isnan(x)] = self.gap
-        return coordinates
+            return np.where(np.isnan(x)[:, None], self.gap, (x - self.knots[0])[:, None] * self.table[0])
+        points = np.empty((len(x), self.width))
+        # Copies have one layout and are writable, so the kernel compiles once.
+        follow_curve(x.copy(), self.knots.copy(), self.table.copy(), self.gap.copy(), points)
+        return points
 
     def times(self, matrix: np.ndarray) -> "Curve":
         return self._replace(table=self.table @ matrix, gap=self.gap @ matrix)

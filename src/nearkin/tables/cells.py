@@ -76,9 +76,10 @@ class Cells:
                 code = float(marker.replace(",", "."))
                 huge &= values != code
                 values[values == code] = np.nan
+        huge[read.strays] = True
         values[huge] = np.nan
         values += 0.0  # Minus zero becomes zero.
-        return read._replace(strays=np.union1d(read.strays, np.flatnonzero(huge)))
+        return read._replace(strays=np.flatnonzero(huge))
 
     def _numbers(self, usual: str | None) -> Quantities:
         none = np.empty(0, np.int64)

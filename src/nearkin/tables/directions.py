@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.tables.features import FOLDS, MOST_TERMS, Feature, outcomes
+from nearkin.tables.features import FOLDS, MOST_TERMS, Feature, correlations, outcome_matrix
 from nearkin.tables.sample import Sample
 
 MOST_DIRECTIONS = 8
 ROUNDS = 6
 POOL = 1.0
-PRUNE = 0.0
+PRUNE = 1.0
 
 
 class Directions(NamedTuple):
@@ -21,17 +21,12 @@ class Directions(NamedTuple):
 
 def learn_directions(terms: list[Feature], sample: Sample) -> Directions:
     """Ridge regression on the terms, where each column earns its own penalty and may be dropped."""
-    entry, value, width = outcomes(sample)
-    Y = np.zeros((sample.size, width))
-    Y[np.arange(sample.size), entry] = value
-    Y -= Y.mean(axis=0)
-    X = np.hstack([term.fresh for term in terms])
+    X, Y = np.hstack([term.fresh for term in terms]), outcome_matrix(sample)
     X -= X.mean(axis=0)
     sizes = [term.block.width for term in terms]
     owners = np.repeat(np.arange(len(terms)), sizes)
     # Of very many terms, those that follow the target best are kept.
-    strength = np.square(X.T @ Y).sum(axis=1) / (np.square(X).sum(axis=0) + 1e-9)
-    kept = np.sort(np.argsort(-strength, kind="stable")[: 2 * MOST_TERMS])
+    kept = np.sort(np.argsort(-correlations(X, Y), kind="stable")[:MOST_TERMS])
     X = X[:, kept]
     folds = sample.folds(FOLDS)
     parts = [np.flatnonzero(folds == fold) for fold in range(FOLDS)]
@@ -50,7 +45,7 @@ def learn_directions(terms: list[Feature], sample: Sample) -> Directions:
     slopes, fresh = solve(gram, moment), np.empty(Y.shape)
     for part, fold_gram, fold_moment in zip(parts, grams, moments, strict=True):
         fresh[part] = X[part] @ solve(gram - fold_gram, moment - fold_moment)
-    turns = np.linalg.eigh(slopes.T @ gram @ slopes)[1][:, -min(MOST_DIRECTIONS, max(1, width - 1)) :]
+    turns = np.linalg.eigh(slopes.T @ gram @ slopes)[1][:, -min(MOST_DIRECTIONS, max(1, Y.shape[1] - 1)) :]
     loadings = np.zeros((len(owners), turns.shape[1]))
     loadings[kept] = slopes @ turns
     return Directions(np.split(loadings, np.cumsum(sizes)[:-1]), X @ loadings[kept], fresh @ turns)
@@ -79,7 +74,7 @@ def _penalties(
             for owner in np.unique(mine):
                 at = np.flatnonzero(mine == owner)
                 loss = np.sum(slopes[at] * np.linalg.solve(inverse[np.ix_(at, at)], slopes[at]))
-                weak[at] = loss < PRUNE * noise * used[at].sum()
+                weak[at] = loss < (np.log10(rows) - PRUNE) * noise * used[at].sum()
             penalties[live[weak]] = np.inf
             live = live[~weak]
     return penalties

@@ -52,10 +52,14 @@ class _TableEstimator(Estimator):
         table, given = as_table(X), self.get_params(deep=False)
         if not (table.names and len(table)):
             shape = np.shape(X) if not _is_named(X) else (len(table), len(table.names))
-            raise ValueError(f"X is empty, with {shape[1]} feature(s) (shape={shape}) while a minimum of 1 is required.")
+            raise ValueError(
+                f"X is empty, with {shape[1]} feature(s) (shape={shape}) while a minimum of 1 is required."
+            )
         given |= {"task": "classification" if is_classifier(self) else "regression"}
         given["random_state"] = given["random_state"] or 0
-        settings = Settings(**{field.name: given[field.name] for field in fields(Settings) if field.name in given})
+        settings = Settings(
+            **{field.name: given[field.name] for field in fields(Settings) if field.name in given}
+        )
         labelled, splits = self._labelled(table, y), None
         if given["cv"] is not None:
             splitter = check_cv(given["cv"], y, classifier=is_classifier(self))
@@ -159,7 +163,9 @@ class _TableEstimator(Estimator):
                 warnings.warn(message, DataConversionWarning, stacklevel=3)
                 y = y[:, 0]
             if y.ndim != 1:
-                raise ValueError(f"y should be a 1d array, with one label for each row, not of shape {y.shape}")
+                raise ValueError(
+                    f"y should be a 1d array, with one label for each row, not of shape {y.shape}"
+                )
         target = as_column(y)
         if len(target) != len(table):
             raise ValueError(f"X has {len(table)} rows, but y has {len(target)}")

@@ -13,11 +13,15 @@ from nearkin.tables.settings import Settings
 
 MOST_ROWS = 20_000
 MOST_CLASSES = 48  # Rarer classes are too thin to shape an axis, though they still shape the weights.
+MOST_COLUMNS = 800
 MOST_TERMS = 640
 FOLDS = 5
 LEVEL_AXES = 10
 LEVEL_TERMS = 40
 BENDS = 4
+PIECES = 4
+PIECE_ROWS = 300
+PIECE_ROOM = 100
 
 
 class Feature(NamedTuple):
@@ -35,30 +39,59 @@ def outcomes(sample: Sample) -> tuple[np.ndarray, np.ndarray, int]:
     return np.zeros(sample.size, np.int64), soften(sample.y, np.sort(sample.y)), 1
 
 
+def outcome_matrix(sample: Sample) -> np.ndarray:
+    entry, value, width = outcomes(sample)
+    Y = np.zeros((sample.size, width))
+    Y[np.arange(sample.size), entry] = value
+    return Y - Y.mean(axis=0)
+
+
+def correlations(X: np.ndarray, Y: np.ndarray) -> np.ndarray:
+    """How much of the target each centred column explains by itself."""
+    return np.square(X.T @ Y).sum(axis=1) / np.maximum(np.einsum("ij,ij->j", X, X), 1e-300)
+
+
 def features(
     columns: Sequence[Column], sample: Sample, settings: Settings, wanted: np.ndarray
 ) -> tuple[list[Feature], list[Feature]]:
     """The axes and the terms, over the first MOST_ROWS rows of the sample."""
-    values = np.asfortranarray(sample.values[:MOST_ROWS])
+    values, wanted = sample.values[:MOST_ROWS], _screened(columns, sample.take(slice(MOST_ROWS)), wanted)
     folds, target = sample.folds(FOLDS), outcomes(sample)
     room = max(1, MOST_TERMS // np.count_nonzero(wanted))
+    pieces = int(np.clip(min(len(values) // PIECE_ROWS, PIECE_ROOM // np.count_nonzero(wanted)), 1, PIECES))
     axes, terms = [], []
-    for position in map(int, np.flatnonzero(wanted)):
+    for position in sample.column_order[wanted[sample.column_order]].tolist():
         column = columns[position]
         if column.kind == "category":
             pairs = [_category(position, len(column.levels), sample, folds, target, room, settings)]
         else:
             drawn = quantities(position, column, values)
-            blocks = (_quantity(position, part, x, room, settings) for part, x in drawn)
+            blocks = (_quantity(position, part, x, room, pieces, settings) for part, x in drawn)
             pairs = [(Feature(axis, axis(values)), Feature(term, term(values))) for axis, term in blocks]
         axes += [axis for axis, _ in pairs]
         terms += [term for _, term in pairs]
     return axes, terms
 
 
-def _quantity(position: int, part: str, x: np.ndarray, room: int, settings: Settings) -> tuple[Curve, Curve]:
+def _screened(columns: Sequence[Column], sample: Sample, wanted: np.ndarray) -> np.ndarray:
+    """Of very many quantities, only those that correlate best with the target stay wanted."""
+    if np.count_nonzero(wanted) <= MOST_COLUMNS:
+        return wanted
+    Y, strengths = outcome_matrix(sample), []
+    for start in range(0, len(columns), 256):
+        X = np.nan_to_num(sample.values[:, start : start + 256])
+        strengths.append(correlations(X - X.mean(axis=0), Y))
+    strength = np.where([column.kind == "category" for column in columns], np.inf, np.concatenate(strengths))
+    return np.isin(np.arange(len(columns)), np.lexsort((-strength, ~wanted))[:MOST_COLUMNS])
+
+
+def _quantity(
+    position: int, part: str, x: np.ndarray, room: int, pieces: int, settings: Settings
+) -> tuple[Curve, Curve]:
     ordered = filled(x)
     axis, knots = scaled(position, part, ordered, settings.scaling), knots_of(ordered)
+    if pieces > 1 and len(axis.knots) > 2:
+        axis = _in_pieces(axis, pieces)
     lines = [softened(knots, ordered)]
     if len(knots) > 2 and room > 1:
         ranks = ranked(knots, ordered)
@@ -71,6 +104,17 @@ def _quantity(position: int, part: str, x: np.ndarray, room: int, settings: Sett
     if settings.missing == "auto" and np.isnan(x).any():
         return _with_gap_axis(axis, 1.0), _with_gap_axis(term, 2.0)
     return axis, term
+
+
+def _in_pieces(curve: Curve, count: int) -> Curve:
+    """Cut a rising scale into stretches that add up to it, so that each can earn a weight of its own."""
+    line = curve.table[:, 0]
+    cuts = line[
+        np.unique(np.searchsorted(line, np.linspace(line[0], line[-1], count + 1)).clip(0, len(line) - 1))
+    ]
+    return curve._replace(
+        table=np.clip(curve.table, cuts[:-1], cuts[1:]), gap=np.clip(curve.gap, cuts[:-1], cuts[1:])
+    )
 
 
 def _with_gap_axis(curve: Curve, height: float) -> Curve:

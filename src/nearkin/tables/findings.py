@@ -83,7 +83,7 @@ def left_out(columns: Sequence[Column]) -> Iterator[Finding]:
 
 def copies(count: int) -> Iterator[Finding]:
     if count:
-        message = f"{count:,} of the rows repeat another in every column used. Copies are held out together."
+        message = f"{count:,} {'row is a copy' if count == 1 else 'rows are copies'} of another in every column used."
         yield Finding("copies", None, message, count)
 
 

@@ -37,7 +37,7 @@ class Imputer:
         return cls(donors, space, np.array([column.kind in ("number", "date") for column in columns]))
 
     def _encode(self, values: np.ndarray) -> np.ndarray:
-        parts = [np.zeros((len(values), 1))]  # One shared axis keeps every distance finite.
+        parts = [np.full((len(values), 1), np.nan)]
         for block in self.space.own:
             part = block(values)
             parts.append(part if isinstance(part, np.ndarray) else part.toarray()[:, :-2])
@@ -61,5 +61,8 @@ class Imputer:
             answers = map_nearest(
                 index, asking, k, partial(vote.predict, weights="distance"), include_ties=True
             )
-            result[gaps[:, column], column] = answers if self.averaged[column] else levels[answers]
+            # A row that shares no column with any donor gets no vote, and keeps its gap.
+            result[gaps[:, column], column] = (
+                answers if self.averaged[column] else np.append(levels, np.nan)[answers]
+            )
         return result

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nearkin.tables.blocks import Block
+from nearkin.tables.blocks import Block, Curve, Lookup
 from nearkin.tables.columns import Column
 from nearkin.tables.directions import learn_directions
 from nearkin.tables.features import MOST_ROWS, features, outcomes
@@ -20,11 +20,16 @@ ADD = 0.5
 
 def build_space(columns: Sequence[Column], sample: Sample, settings: Settings, weights: np.ndarray) -> Space:
     """`weights` are the user's for each column, or ones."""
+    enough = sample.size >= FEWEST_ROWS
     if settings.max_columns is not None and settings.max_columns < np.count_nonzero(weights):
-        worth = _learned_space(columns, sample, settings, weights > 0).typical_gaps(sample.values)
+        worth = (
+            _learned_space(columns, sample, settings, weights > 0).typical_gaps(sample.values)
+            if enough
+            else weights
+        )
         best = np.lexsort((-worth, weights == 0))[: settings.max_columns]
         weights = weights * np.isin(np.arange(len(weights)), best)
-    if settings.learns_weights and sample.size >= FEWEST_ROWS:
+    if settings.learns_weights and enough:
         space = _learned_space(columns, sample, settings, weights > 0)
     else:
         space = plain_space(columns, sample.values, settings, weights)
@@ -54,14 +59,19 @@ def _learned_space(
         sample = sample._replace(y=outcomes(sample)[1])
     weights = learn_weights(fresh, stored, sample, start)
     *own_weights, shared_weights = np.split(weights, np.cumsum([axis.block.width for axis in axes]))
-    own: list[Block] = [
-        axis.block.times(np.diag(each)[:, each > 0])
-        for axis, each in zip(axes, own_weights, strict=True)
-        if each.any()
-    ]
+    own = [_weighted(axis.block, each) for axis, each in zip(axes, own_weights, strict=True) if each.any()]
     sums = [
         term.block.times(each) for term, each in zip(terms, directions.loadings, strict=True) if each.any()
     ]
     stretch = np.diag(shared_weights / spread)[:, shared_weights > 0]
     shared: list[Block] = [block.times(stretch) for block in sums if stretch.size]
     return Space(own, shared, [] if sample.n_classes or not shared else [*sums], learned=True)
+
+
+def _weighted(block: Curve | Lookup, weights: np.ndarray) -> Block:
+    """The block's axes that have weight. Stretches of one scale join again, with no change to any distance."""
+    matrix = np.diag(weights)
+    if isinstance(block, Curve):
+        stretches = block.table.any(axis=0)
+        matrix = np.column_stack([weights * stretches, weights * ~stretches])
+    return block.times(matrix[:, matrix.any(axis=0)])

@@ -1,4 +1,4 @@
-"""The training rows in an order, and in folds, that depend on neither their order nor the classes' names."""
+"""The training rows in an order and in folds that depend on their contents alone, not on names or places."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -20,14 +20,15 @@ class Sample(NamedTuple):
     groups: np.ndarray  # Rows of one group never vouch for each other. Numbered at random.
     weights: np.ndarray  # Each row's class weight.
     positions: np.ndarray  # In the user's table.
+    column_order: np.ndarray  # The order in which to learn from the columns.
 
     @property
     def size(self) -> int:
         return len(self.y)
 
     def take(self, rows: Any) -> "Sample":
-        values, y, groups, weights, positions = (self[field][rows] for field in (0, 1, 3, 4, 5))  # type: ignore[index]
-        return Sample(values, y, self.n_classes, groups, weights, positions)
+        by_row = ("values", "y", "groups", "weights", "positions")
+        return self._replace(**{name: getattr(self, name)[rows] for name in by_row})
 
     def folds(self, count: int) -> np.ndarray:
         """Each row's fold. Groups stay whole."""
@@ -38,22 +39,27 @@ def _ranks(values: np.ndarray) -> np.ndarray:
     return np.unique(values, return_inverse=True)[1]
 
 
-def row_hashes(values: np.ndarray, seed: int = 0) -> tuple[np.ndarray, bool]:
-    """A hash of each row that no change of units alters, and whether equal rows are copies.
+class Hashes(NamedTuple):
+    rows: np.ndarray  # Neither the units nor the order of the columns alters them.
+    column_order: np.ndarray  # Decided by the columns' contents alone.
+    # Equal rows are no copies where the columns allow so few different rows that chance repeats each often.
+    equal_rows_are_copies: bool
 
-    They are not where the columns allow so few different rows that chance alone repeats each many times.
-    """
+
+def hashes_of(values: np.ndarray, seed: int = 0) -> Hashes:
+    ranks = [_ranks(column).astype(np.uint32) + np.uint32(1) for column in values.T]
+    unordered = sum(scramble(column.astype(np.uint64)) for column in ranks)
+    order = np.argsort([scramble(unordered + column).sum() for column in ranks], kind="stable")
     hashes, twins = np.full(len(values), seed % 2**64, np.uint64), float(len(values))
-    for column in values.T:
-        ranks = _ranks(column)
-        twins *= np.sum(np.square(np.bincount(ranks) / len(ranks)))
-        hashes = scramble(hashes * np.uint64(0x9E3779B97F4A7C15) + ranks.astype(np.uint64) + np.uint64(1))
-    return hashes, twins < 8
+    for position in order:
+        twins *= np.sum(np.square(np.bincount(ranks[position]) / len(values)))
+        hashes = scramble(hashes * np.uint64(0x9E3779B97F4A7C15) + ranks[position])
+    return Hashes(hashes, order, twins < 8)
 
 
 def copy_groups(values: np.ndarray) -> np.ndarray:
     """A number for each row, shared by its copies."""
-    hashes, are_copies = row_hashes(values)
+    hashes, _, are_copies = hashes_of(values)
     return _ranks(hashes) if are_copies else np.arange(len(values))
 
 
@@ -84,7 +90,7 @@ def shuffle(
     seed: int,
 ) -> tuple[Sample, int]:
     """The rows as a sample, and how many of them are copies of another."""
-    hashes, are_copies = row_hashes(values, seed)
+    hashes, column_order, are_copies = hashes_of(values, seed)
     if n_classes:
         codes = y.astype(np.int64)
         y = np.lexsort((_signatures(codes, hashes), -np.bincount(codes))).argsort()[codes]
@@ -98,7 +104,7 @@ def shuffle(
     if groups is not None:
         groups = _merge(_ranks(groups), copies)
         copies = _ranks(_signatures(groups, hashes))[groups]
-    return Sample(values, y, n_classes, copies, weights, np.arange(len(y))).take(order), repeats
+    return Sample(values, y, n_classes, copies, weights, np.arange(len(y)), column_order).take(order), repeats
 
 
 def groups_of_splits(splits: Sequence[Split], size: int) -> np.ndarray:
@@ -109,12 +115,11 @@ def groups_of_splits(splits: Sequence[Split], size: int) -> np.ndarray:
     return groups
 
 
-def held_out(sample: Sample, splits: Sequence[Split] | None, wanted: int, most_folds: int) -> list[Split]:
-    """Rows to learn from and rows to score, by their place in the sample; about `wanted` are scored."""
+def held_out(sample: Sample, splits: Sequence[Split] | None, wanted: int) -> list[Split]:
+    """Rows to learn from and rows to score, by their place in the sample; up to `wanted` in each round."""
     if splits is None:
         count = int(np.clip(sample.size // wanted, 4, 50))
-        folds = sample.folds(count)
-        rounds = min(most_folds, count, -(-wanted * count // sample.size)) if sample.size < 4 * wanted else 1
+        folds, rounds = sample.folds(count), int(np.clip(round(wanted * count / sample.size), 1, count))
         masks = [(folds != fold, folds == fold) for fold in range(rounds)]
     else:
         masks = [

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.tables.blocks import BLOCKS, Block, Lookup, OneHot
+from nearkin.tables.blocks import BLOCKS, Block, Curve, Lookup, OneHot
 from nearkin.tables.columns import Column
 
 WIDEST_DENSE = 256
@@ -68,7 +68,7 @@ class Space:
 
     def typical_gaps(self, values: np.ndarray) -> np.ndarray:
         """How much each column adds to the distance between two rows, on average. `values` are shuffled."""
-        these = values[:2000]
+        these = values[: min(2000, 1 + 500_000 // values.shape[1])]
         others = (np.roll(these, 1 + len(these) * step // 5, axis=0) for step in range(5))
         return self.gaps(np.tile(these, (5, 1)), np.concatenate(list(others))).mean(axis=0)
 
@@ -101,4 +101,11 @@ class Space:
     def from_state(cls, state: dict[str, Any]) -> "Space":
         lists = state["blocks"].items()
         blocks = {name: [BLOCKS[kind](*fields) for kind, *fields in each] for name, each in lists}
+        curves = (block for each in blocks.values() for block in each if isinstance(block, Curve))
+        # The kernel that follows a curve checks no bounds.
+        if not all(
+            len(curve.knots) and curve.table.shape == (*curve.knots.shape, *curve.gap.shape)
+            for curve in curves
+        ):
+            raise ValueError("a column's scale is malformed")
         return cls(**blocks, learned=state["learned"], projection=state["projection"])

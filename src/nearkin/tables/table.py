@@ -95,7 +95,9 @@ class Table:
             return found
         keys = {name_key(own): own for own in self.names}
         close = difflib.get_close_matches(name_key(name), keys, 1)
-        shown = ", ".join(map(repr, self.names[:12])) + (", ..." if len(self.names) > 12 else "")
+        shown = ", ".join(repr(own[:40]) for own in self.names[:12]) + (
+            ", ..." if len(self.names) > 12 else ""
+        )
         hint = f"Did you mean {keys[close[0]]!r}?" if close else f"The columns are {shown}."
         raise ValueError(f"there is no column {name!r}. {hint}")
 
@@ -144,6 +146,8 @@ def as_table(data: Any) -> Table:
     """Take a pandas, Polars or Arrow table, a dict of columns, or a 2-D array (columns x0, x1 and so on)."""
     if isinstance(data, Table):
         return data
+    if hasattr(data, "toarray"):
+        raise ValueError("sparse input is not a table: use KNeighborsClassifier or KNeighborsRegressor")
     if isinstance(data, dict):
         return Table([str(name) for name in data], map(as_column, data.values()))
     if isinstance(data, pa.Table | pa.RecordBatch):
@@ -154,8 +158,6 @@ def as_table(data: Any) -> Table:
         frame = narwhals.from_native(data)
         frame = frame.collect() if isinstance(frame, narwhals.LazyFrame) else frame
         return Table([str(name) for name in frame.columns], map(as_column, frame.iter_columns()))
-    if hasattr(data, "toarray"):
-        raise ValueError("sparse input is not a table: use KNeighborsClassifier or KNeighborsRegressor")
     array = np.asarray(data, dtype=object if isinstance(data, list | tuple) else None)
     if array.ndim != 2:
         raise ValueError(f"a table has 2 dimensions, not {array.ndim}. Reshape your data to rows x columns")

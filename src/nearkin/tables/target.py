@@ -82,7 +82,9 @@ def _infer_task(cells: Cells, read: Quantities) -> tuple[str, str]:
     return "regression", f"it holds {len(levels):,} different numbers"
 
 
-def _read_labels(cells: Cells, classes: list[Any], exact: bool) -> tuple[np.ndarray, list[Any], list[Finding]]:
+def _read_labels(
+    cells: Cells, classes: list[Any], exact: bool
+) -> tuple[np.ndarray, list[Any], list[Finding]]:
     codes, _ = arrow.distinct(cells.cells) if exact else cells.distinct
     present, firsts, counts = np.unique(codes, return_index=True, return_counts=True)
     firsts, counts = firsts[present >= 0], counts[present >= 0]
@@ -101,7 +103,9 @@ def _read_labels(cells: Cells, classes: list[Any], exact: bool) -> tuple[np.ndar
     respelled = [at for at, label in enumerate(labels) if str(label) != str(classes[positions[at]])]
     if respelled:
         first = respelled[0]
-        message = f"{cells.quote(int(firsts[first]))}, which counts as the class {classes[positions[first]]!r}."
+        message = (
+            f"{cells.quote(int(firsts[first]))}, which counts as the class {classes[positions[first]]!r}."
+        )
         findings.append(Finding("respelled", cells.name, message, int(counts[respelled].sum())))
     return np.array([*positions, np.nan], float)[codes], classes, findings
 

@@ -115,10 +115,9 @@ def train(
     def build(rows: Sample) -> Space:
         return build_space(used, rows, settings, weights)
 
-    tuned = tune(
+    space, tuned = tune(
         sample, build, settings, splits, None if user_codes is None else by_code[user_codes], user_codes
     )
-    space = build(sample)
     if sample.size > 4:
         index = new_index(space.encode(sample.values[:24]), tuned.choice.metric, settings)
         found += findings.ties(index.search(None, len(index) - 1)[0], tuned.choice.metric)

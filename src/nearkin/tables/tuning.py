@@ -8,6 +8,7 @@ import numpy as np
 
 from nearkin.estimators.blocks import map_nearest
 from nearkin.estimators.neighbourhood import Neighbourhood
+from nearkin.search.threads import map_chunks, thread_count
 from nearkin.tables import scores
 from nearkin.tables.intervals import Errors
 from nearkin.tables.sample import Sample, Split, held_out
@@ -20,9 +21,7 @@ WEIGHTINGS = ("gaussian", "distance", "inverse_square", "uniform")
 METRICS = ("manhattan", "euclidean")
 CORRECTIONS = (0.0, 0.5, 1.0)
 MOST_STORED = 100_000  # Rows searched while tuning.
-HELD = 2000
-MOST_FOLDS = 4
-BY = "brier"
+SCORED_ROWS = 1500
 
 
 class Tuned(NamedTuple):
@@ -63,40 +62,48 @@ def tune(
     splits: Sequence[Split] | None,
     class_weights: np.ndarray | None,
     user_codes: np.ndarray | None,
-) -> Tuned:
-    """Score every candidate. Each held-out row is left out of the learning, and of its own neighbours."""
+) -> tuple[Space, Tuned]:
+    """Build the space, and choose its vote. Each scored row is left out of a space built from the others."""
     grid, classes = Grid.of(settings, sample), sample.n_classes
     scoring = settings.scoring or ("accuracy" if classes else "r2")
     shown = scores.named_score(scoring, user_codes)
     # Regression needs more rows, to size its intervals. Very many classes allow fewer.
-    wanted = min(HELD, 200 + 200_000 // classes) if classes else 2 * HELD
-    rounds = held_out(sample, splits, wanted, MOST_FOLDS)
+    rounds = held_out(
+        sample, splits, min(SCORED_ROWS, 200 + 200_000 // classes) if classes else 2 * SCORED_ROWS
+    )
     if not rounds or (classes and len(grid.ks) * len(grid.weightings) * len(grid.metrics) == 1):
-        return Tuned(Choice(grid.ks[0], grid.weightings[0], grid.metrics[0]), scoring, None, None)
-    answers = [
-        _answer(sample, build, split, grid, settings, class_weights, splits is not None) for split in rounds
-    ]
+        return build(sample), Tuned(
+            Choice(grid.ks[0], grid.weightings[0], grid.metrics[0]), scoring, None, None
+        )
+
+    def work(job: int, _: int) -> Any:
+        if job == len(rounds):
+            return build(sample)
+        return _answer(sample, build, rounds[job], grid, settings, class_weights, splits is not None)
+
+    *answers, space = map_chunks(work, len(rounds) + 1, 1, thread_count(settings.n_jobs))
     tallies, trend = (np.concatenate(each) for each in zip(*answers, strict=True))
     truth = sample.take(np.concatenate([test for _, test in rounds]))
-    limits = None if classes else Voter(sample.y, sample.y, None, settings)
+    voter = None if classes else Voter(sample.y, sample.y, None, settings)
 
     def predictions(metric: int, k: int, weighting: int, correction: int) -> np.ndarray:
         tally = tallies[:, metric, k, weighting]
-        return tally if limits is None else limits.quantities(tally, trend, grid.corrections[correction])
+        return tally if voter is None else voter.quantities(tally, trend, grid.corrections[correction])
 
     # Accuracy moves in steps, and so picks by luck more often than the squared error of probabilities.
-    deciding = scores.brier if classes and settings.scoring is None and BY == "brier" else shown
+    deciding = scores.brier if classes and settings.scoring is None else shown
     places = list(product(*map(range, (*tallies.shape[1:4], len(grid.corrections)))))
-    results = np.nan_to_num([deciding(truth, predictions(*place)) for place in places], nan=-np.inf)
-    best = metric, k, weighting, correction = places[
-        int(np.argmax(results >= results.max() - 1e-9 * abs(results.max())))
-    ]
+    results = np.nan_to_num([deciding(truth, predictions(*place)) for place in places], nan=-1e300)
+    best = places[int(np.isclose(results, results.max(), rtol=1e-9, atol=0).argmax())]
+    metric, k, weighting, correction = best
     choice = Choice(
         grid.ks[k], grid.weightings[weighting], grid.metrics[metric], grid.corrections[correction]
     )
     curve = [shown(truth, predictions(metric, each, weighting, correction)) for each in range(len(grid.ks))]
     errors = None if classes else Errors.of(truth.y, predictions(*best), tallies[:, metric, k, weighting, 2])
-    return Tuned(choice, scoring, (np.array(grid.ks), np.array(curve)) if len(curve) > 1 else None, errors)
+    return space, Tuned(
+        choice, scoring, (np.array(grid.ks), np.array(curve)) if len(curve) > 1 else None, errors
+    )
 
 
 def _answer(
