@@ -89,6 +89,11 @@ def test_estimators_use_the_active_client_and_rows_never_reach_it(client):
     assert peak < rows.blocks[0].nbytes
 
 
+def test_an_error_on_a_worker_is_raised_at_once(client):
+    with pytest.raises(ValueError, match="X contains infinity at row 600, column 0"):
+        nearkin.distributed.Index(da.vstack([LAZY_X, da.full((1, 4), np.inf)]), client=client)
+
+
 def test_a_worker_killed_during_a_search(client, tmp_path):
     def fatal_once(a, b):
         if a[0] == b[0] == 2 and (fuse := tmp_path / str(os.getpid())).exists():

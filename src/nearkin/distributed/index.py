@@ -245,7 +245,9 @@ class Index:
 
     def _adopt(self, parts: list[_Part]) -> None:
         """Wait until the partitions are built, and raise their errors before anything has changed."""
-        self.compute([delayed(bool)(part.partition) for part in parts])
+        for future in futures_of([part.partition for part in parts]):
+            if future.exception():
+                future.result()
         self._next_id = max([self._next_id, *(part.ids.stop for part in parts)])
         self._parts = [part for part in parts if part.size]
 
