@@ -83,6 +83,14 @@ def test_what_is_learned_has_the_same_bits(monkeypatch, metric, name):
         np.testing.assert_array_equal(other.metric_params[name], learned)
 
 
+def test_constant_columns_drop_out_of_a_learned_covariance():
+    X = np.random.default_rng(0).normal(size=(500, 30))
+    X[:, ::3] = 0.1
+    VI = Index(da.from_array(X, (70, 30)), "mahalanobis").metric_params["VI"]
+    assert not VI[::3].any()
+    assert nearkin.Index(X, "mahalanobis", method="scan").plan(X, 1).method == "scan"
+
+
 def test_dask_queries_are_not_computed_until_asked():
     calls = []
     Q = da.from_delayed(dask.delayed(lambda: calls.append(1) or np.ones((3, 2)))(), (3, 2), float)

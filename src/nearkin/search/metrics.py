@@ -261,7 +261,9 @@ def _learn(name: str, params: dict[str, Any], rows: Any) -> dict[str, Any]:
         )
         units = np.sqrt(np.abs(covariance.diagonal()))
         units = np.outer(*[np.where(units > 0, units, 1)] * 2)
-        return params | {"VI": np.linalg.pinv(covariance / units, rcond=1e-13) / units}
+        # Rounding leaves specks where a constant column's zeros belong, and those would make it no norm.
+        both_vary = np.outer(*[covariance.diagonal() != 0] * 2)
+        return params | {"VI": np.linalg.pinv(covariance / units, rcond=1e-13) / units * both_vary}
     return params
 
 
