@@ -36,7 +36,7 @@ def as_array(values: Any, name: str) -> da.Array:
     """A Dask array with whole rows in each chunk."""
     if hasattr(values, "to_dask_array"):
         # Cast by pandas, which turns a gap in a nullable column into NaN.
-        is_plain = all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in values.dtypes)
+        is_plain = all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in np.ravel(values.dtypes))
         values = (values if is_plain else values.astype(np.float64)).to_dask_array()
     elif not isinstance(values, da.Array):
         values = values.tocsr() if is_sparse(values) else to_dense(values, name)
@@ -70,7 +70,7 @@ def split(Q: Any, width: int, k: int) -> list[Block]:
     is_lazy, step = hasattr(Q, "__dask_graph__"), block_rows(width, k)
     if not is_lazy:
         Q = Q.tocsr() if is_sparse(Q) else to_dense(Q, "Q")
-    if Q.ndim == 1:
+    if Q.ndim == 1 and hasattr(Q, "reshape"):
         Q = Q.reshape(1, -1) if Q.shape[0] else Q.reshape(0, width)
     Q = as_array(Q, "Q") if is_lazy else Q
     if Q.shape[1:] != (width,):

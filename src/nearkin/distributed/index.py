@@ -84,27 +84,15 @@ class Index:
             if name in LEARNING and not is_sparse(rows._meta):
                 rows = rows.persist()
                 self.compute([delayed(partition.check)(chunk, ids.start) for chunk, ids in numbered(rows, 0)])
-            self._metric = fit_metric(metric, p, metric_params, rows, is_sparse=is_sparse(rows._meta))
+            fitted = fit_metric(metric, p, metric_params, rows, is_sparse=is_sparse(rows._meta))
+        self.metric, self.metric_params, self.n_features = fitted.name, dict(fitted.params), fitted.width
         self._settings = {
-            "metric": self.metric, "metric_params": self.metric_params, "method": method, "n_jobs": n_jobs,
+            "metric": fitted.name, "metric_params": fitted.params, "method": method, "n_jobs": n_jobs,
         }  # fmt: skip
         self._like = np.empty((0, self.n_features), rows.dtype)
         parts = self._start_parts(rows)
         del rows  # Each chunk is now freed as soon as it has been indexed.
         self._adopt(parts)
-
-    @property
-    def metric(self) -> str | Callable[..., float]:
-        return self._metric.name
-
-    @property
-    def metric_params(self) -> dict[str, Any]:
-        """The metric's parameters, with those learned from all of the first rows."""
-        return dict(self._metric.params)
-
-    @property
-    def n_features(self) -> int:
-        return self._metric.width
 
     @property
     def ids(self) -> np.ndarray:
