@@ -19,7 +19,7 @@ def test_text_never_becomes_a_formula():
     file = io.StringIO()
     write_csv([pa.table({"=name": [*FORMULAS, *HARMLESS, "a\r=1"]})], file)
     cells = [cell for [cell] in csv.reader(io.StringIO(file.getvalue(), newline=""))]
-    assert cells == ["'=name", *("'" + text for text in FORMULAS), *HARMLESS, "a\n=1"]
+    assert cells == ["'=name", *("'" + text for text in FORMULAS), *HARMLESS, "a\r=1"]
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.TSV", "a.csv.gz", "a.parquet", "a.xlsx", "a"])

@@ -1,5 +1,6 @@
 """The commands, their help, and how a mistake ends. Each imports its work late, to keep --help quick."""
 
+import gc
 import io
 import os
 import sys
@@ -183,4 +184,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # Redirected output is a file, and must lose no letter.
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
-    sys.exit(run())
+    # Importing and unloading the libraries would otherwise spend a tenth of a second looking for garbage.
+    gc.set_threshold(200_000)
+    status = run()
+    gc.freeze()
+    sys.exit(status)

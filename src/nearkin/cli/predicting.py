@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from nearkin.cli.inputs import check_output, find_columns, load_model, read_like, spelled_as_given
 from nearkin.cli.terminal import note, say_json, working
 from nearkin.files.write import write_csv, write_json, write_table
 from nearkin.report.text import printable
 from nearkin.report.wording import count
-from nearkin.tables.arrow import to_arrow
+from nearkin.tables.arrow import is_text, to_arrow
 from nearkin.tables.model import TableModel
 from nearkin.tables.table import Table
 
@@ -66,6 +67,10 @@ def _kept(batch: Table, model: TableModel, keep: tuple[str, ...]) -> dict[str, s
         )
 
     return {name: known.get(name, name) for name in batch.names if name in asked or is_identifier(name)}
+
+
+def _copied(batch: Table, name: str) -> Any:
+    return pc.utf8_trim_whitespace(batch[name]) if is_text(batch[name]) else batch.texts(name)
 
 
 def _rounded(values: np.ndarray) -> np.ndarray:
@@ -119,7 +124,7 @@ def predict(model: str, new: str, output: str | None, as_json: bool, **given: An
                 doubts.count(batch, prediction)
                 answers = _answers(fitted, prediction, given["probabilities"], given["unfamiliar"])
                 names = [f"{name} (input)" if name in answers else name for name in kept.values()]
-                columns = [*(batch.texts(name) for name in kept), *answers.values()]
+                columns = [*(_copied(batch, name) for name in kept), *answers.values()]
                 yield pa.Table.from_arrays([*map(to_arrow, columns)], [*names, *answers])
                 progress(source.done)
 

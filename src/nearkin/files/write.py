@@ -1,48 +1,47 @@
 """Writers that take a table in batches: CSV, TSV, JSON, Parquet and Excel."""
 
 import codecs
-import csv
 import gzip
-import io
 import json
 from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin.files.atomic import replacing
-from nearkin.tables.arrow import matches, to_arrow
+from nearkin.tables.arrow import as_text, matches, to_arrow
 
 _FORMULA = r"(?s)^[\t\r]|^\s*[-+=@].*\S"
 _NUMBER = r"^\s*[-+][0-9.,]+([eE][-+]?[0-9]+)?%?\s*$"
 _EXCEL_ROWS, _EXCEL_COLUMNS = 1_048_576, 16_384
 
 
-def _cells(column: pa.Array) -> list[str | None]:
-    """A column as text. An apostrophe goes before text that a spreadsheet would run as a formula."""
-    texts = pc.cast(column, pa.large_string())
+def _cells(column: pa.Array, separator: str) -> pa.Array:
+    """A column as CSV cells. An apostrophe goes before text that a spreadsheet would run as a formula."""
+    texts = as_text(column)
     if pa.types.is_floating(column.type):
-        return texts.to_pylist()
-    # Before Python 3.13, the csv module leaves a carriage return unquoted, and it would start a new row.
-    cells = pc.replace_substring_regex(texts, r"\r\n?", "\n").to_pylist()
-    for row in np.flatnonzero(matches(texts, _FORMULA) & ~matches(texts, _NUMBER)):
-        cells[row] = "'" + cells[row]
-    return cells
+        return texts
+    risky = matches(texts, _FORMULA)
+    if risky.any():
+        marked = pc.binary_replace_slice(texts, 0, 0, "'")
+        texts = pc.if_else(to_arrow(risky & ~matches(texts, _NUMBER)), marked, texts)
+    if matches(texts, f'[{separator}"\r\n]').any():
+        doubled = pc.replace_substring(texts, '"', '""')
+        texts = pc.replace_substring_regex(doubled, f'(?s)^.*[{separator}"\r\n].*$', r'"\0"')
+    return texts
 
 
 def write_csv(batches: Iterable[pa.Table], file: Any, separator: str = ",") -> None:
-    """Write to a text file."""
+    """Write to a text file. Arrow's own writer would quote every text, and the csv module is far slower."""
     for number, batch in enumerate(batches):
-        text = io.StringIO()
-        writer = csv.writer(text, delimiter=separator, lineterminator="\n")
+        columns = [_cells(column.combine_chunks(), separator) for column in batch.columns]
+        lines = pc.binary_join_element_wise(*columns, to_arrow([separator])[0], null_handling="replace")
         if number == 0:
-            writer.writerow(_cells(to_arrow(batch.column_names)))
-        writer.writerows(zip(*(_cells(column.combine_chunks()) for column in batch.columns), strict=True))
-        file.write(text.getvalue())
+            file.write(separator.join(_cells(to_arrow(batch.column_names), separator).to_pylist()) + "\n")
+        file.write("\n".join([*lines.to_pylist(), ""]))
 
 
 def write_json(batches: Iterable[pa.Table], file: Any) -> None:
