@@ -95,7 +95,7 @@ def _help() -> Contest:
 def cases() -> Iterator[Case]:
     yield Case("cli", "--help (aim: under 0.3 s)", 4, _help)
     yield Case("cli", "predict 100 rows from 1,000 x 5", 1, partial(_predict, 1000, 100, 4))
-    for numbers in (7, 19):
+    for numbers in (3, 7, 19):
         name = f"predict 200,000 rows from 200,000 x {numbers + 1}"
         yield Case("cli", name, 4, partial(_predict, 200_000, 200_000, numbers), is_long=True)
 

@@ -34,6 +34,7 @@ def load(tmp_path):
         table = read_table(source)
         cells = [[cell.strip() for cell in row] for row in zip(*map(table.texts, table.names), strict=True)]
         return SimpleNamespace(
+            table=table,
             names=table.names,
             cells=cells,
             lines=table.lines.tolist(),
@@ -277,7 +278,8 @@ def test_arff(load):
     )
     assert found.names == ["a b", "note", "c"]
     assert found.cells == [["1.5", "it's, 5%", "2"], ["", "x", "1"], ["0", "y", "1"]]
-    assert (found.lines, found.source.categories, found.source.target) == ([7, 9, 10], ["c"], "c")
+    assert (found.lines, found.source.target) == ([7, 9, 10], "c")
+    assert pa.types.is_dictionary(found.table["c"].type)
 
 
 def test_libsvm(load):

@@ -11,7 +11,9 @@ from nearkin.report import plots
 from nearkin.report.canvas import render
 from nearkin.report.page import write_report
 from nearkin.report.text import shorten, width
+from nearkin.tables.model import TableModel
 from nearkin.tables.settings import Settings
+from nearkin.tables.table import as_table
 
 NAMES = ["<script>alert(1)</script>", "$\\oops{$", "_東京\x1b[0m", "{{ 7 * 7 }}"]
 
@@ -63,6 +65,16 @@ def test_a_page_for_numbers_with_a_fixed_k(table, tmp_path):
     page = Page(evaluation, tmp_path / "page.html")
     assert all(part in page.text for part in ("Predicted against actual", "k was fixed at 3"))
     assert evaluation.mistakes[0].badness == np.abs(evaluation.truth - evaluation.predicted).max()
+
+
+@pytest.mark.parametrize("metric", ["gower", "nan_euclidean"])
+def test_sparse_vectors_and_gaps_can_be_drawn(metric):
+    rng = np.random.default_rng(0)
+    x = np.where(rng.random(900) < 0.1, np.nan, rng.normal(size=900))
+    table = {"x": x, "code": [f"c{i % 300}" for i in range(900)], "y": rng.normal(size=900)}
+    model = TableModel(Settings(metric=metric)).fit(as_table(table), "y")
+    assert np.isfinite(plots.plot_map(model).axes[0].collections[0].get_offsets().data).sum() == 1800
+    assert render(plots.plot_neighbors(model, table), "svg")
 
 
 def test_neighbours_are_drawn_at_their_distances(classes, table):

@@ -68,11 +68,8 @@ def read_training(path: str, given: Given) -> tuple[Table, Source, Given]:
         raise ValueError(f"Say which column to predict, with --target. The columns are: {names}.")
     target = find_column(table, asked)
     chosen: Given = _pick(given, Settings) | {"ignore": find_columns(table, given["ignore"])}
-    kinds = {name: "category" for name in source.categories if name != target}
-    kinds |= {find_column(table, name): kind for name, kind in (given["kinds"] or {}).items()}
-    chosen["kinds"] = kinds or None
-    if target in source.categories:
-        chosen.setdefault("task", "classification")
+    if given["kinds"]:
+        chosen["kinds"] = {find_column(table, name): kind for name, kind in given["kinds"].items()}
     splitting = {key: find_column(table, given[key]) for key in ("group", "time") if given[key]}
     return (
         table,

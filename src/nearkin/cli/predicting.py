@@ -20,6 +20,7 @@ from nearkin.tables.arrow import is_text, to_arrow
 from nearkin.tables.model import TableModel
 from nearkin.tables.table import Table
 
+_ANSWER_CELLS = 1_000_000
 _ID_NAME = re.compile(r"(.*[\W_])?(?i:id|key|name|uuid)|.*[a-z]I[dD]")
 
 
@@ -67,6 +68,14 @@ def _kept(batch: Table, model: TableModel, keep: tuple[str, ...]) -> dict[str, s
         )
 
     return {name: known.get(name, name) for name in batch.names if name in asked or is_identifier(name)}
+
+
+def _pieces(batches: Iterator[Table], width: int) -> Iterator[Table]:
+    """Cut batches so that `width` answers for each row still take little memory."""
+    step = 1 + _ANSWER_CELLS // width
+    for batch in batches:
+        for start in range(0, len(batch), step):
+            yield batch if len(batch) <= step else batch.take(slice(start, start + step))
 
 
 def _copied(batch: Table, name: str) -> Any:
@@ -117,7 +126,7 @@ def predict(model: str, new: str, output: str | None, as_json: bool, **given: An
         source, batches = read_like(new, fitted.rows, fitted.target, given)
 
         def results() -> Iterator[pa.Table]:
-            for batch in batches:
+            for batch in _pieces(batches, len(fitted.labels) if given["probabilities"] else 1):
                 kept = _kept(batch, fitted, given["keep"])
                 with spelled_as_given(fitted, given):
                     prediction = fitted.predict(batch, coverage, given["probabilities"])

@@ -16,6 +16,7 @@ from nearkin.tables.table import Finding, Table, as_table
 FOLDS = 5
 _ENOUGH_ROWS = 20_000  # With this many rows scored, further folds would hardly change the figure.
 _MISTAKES = 6
+_MOST_SHARES = 10_000_000  # Rows x classes of probabilities held at once.
 
 
 class Mistake(NamedTuple):
@@ -57,14 +58,17 @@ def _codes(labels: np.ndarray, classes: list[Any]) -> np.ndarray:
 
 def _score(model: TableModel, rows: Table, truth: np.ndarray, learned: np.ndarray) -> _Scored:
     """Predict `rows`. The constant guess comes from `learned`, the answers that the model has seen."""
-    prediction = model.predict(rows)
+    prediction = model.predict(rows, probabilities=False)
     if model.classes is None:
         guess = learned.mean()
         badness = np.abs(prediction.values - truth)
     else:
         classes = model.classes.tolist()
         guess = classes[np.bincount(_codes(learned, classes)).argmax()]
-        badness = np.where(prediction.values == truth, 0, np.asarray(prediction.probabilities).max(axis=1))
+        badness = np.zeros(len(rows))
+        wrong = np.flatnonzero(prediction.values != truth)[: 1 + _MOST_SHARES // len(classes)]
+        if len(wrong):  # The worst mistakes are the surest ones.
+            badness[wrong] = np.asarray(model.predict(rows.take(wrong)).probabilities).max(axis=1)
     worst = np.argsort(-badness, kind="stable")[: min(_MISTAKES, np.count_nonzero(badness))]
     explanations = model.explain(rows.take(worst)) if len(worst) else []
     mistakes = [

@@ -3,10 +3,14 @@
 import re
 from collections.abc import Iterator
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from nearkin.files.layout import Record, distinct_names
-from nearkin.files.rows import gather
+from nearkin.files.rows import blank, gather
 from nearkin.files.source import Source, excerpt
 from nearkin.files.text import Text
+from nearkin.tables.arrow import to_arrow
 from nearkin.tables.table import Table
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
@@ -78,14 +82,22 @@ def _cells(number: int, tokens: list[str], defaults: list[str]) -> list[str]:
     return cells
 
 
+def _categories(texts: pa.Array) -> pa.Array:
+    return pc.if_else(to_arrow(blank(texts)), pa.nulls(len(texts), texts.type), texts).dictionary_encode()
+
+
 def read_arff(text: Text, source: Source) -> Iterator[Table]:
     lines = ((number, tokens) for number, line in enumerate(text, 1) if (tokens := _tokens(number, line)))
     attributes = _attributes(lines)
     names = distinct_names([name for name, _ in attributes], source)
     source.target, source.habits["decimal"] = names[-1], "."
-    source.categories = [
-        name for name, (_, level) in zip(names, attributes, strict=True) if level is not None
-    ]
     # A sparse row leaves out zeros, and a nominal attribute's zero is its first level.
     defaults = ["0" if level is None else level for _, level in attributes]
-    yield from gather((Record(number, _cells(number, tokens, defaults)) for number, tokens in lines), names)
+    for batch in gather(
+        (Record(number, _cells(number, tokens, defaults)) for number, tokens in lines), names
+    ):
+        columns = (
+            batch[name] if level is None else _categories(batch[name])
+            for name, (_, level) in zip(names, attributes, strict=True)
+        )
+        yield Table(names, columns, batch.lines)

@@ -126,7 +126,9 @@ def read_delimited(text: Text, source: Source) -> Iterator[Table]:
     if head and (declared := re.fullmatch(r'"?sep=([^"\n])"?\W*', head[0], re.IGNORECASE)):
         separator, head[0] = separator or declared[1], "\n"
     separator = separator or _find_separator(head)
-    if separator == ";" and not re.search(r"\d\.\d", "".join(head)):
+    if separator == ",":
+        source.habits["decimal"] = "."
+    elif separator == ";" and not re.search(r"\d\.\d", "".join(head)):
         source.habits["decimal"] = ","  # Spreadsheets turn to semicolons where the comma is taken.
     records, line = _records(head, text, separator, source.skip + 1)
     layout = find_layout(records, source)

@@ -22,7 +22,6 @@ class Source:
     notes: list[str] = field(default_factory=list)
     named: bool = True  # False when the columns have only positions.
     target: str | None = None  # The column that the format itself marks as the answer.
-    categories: list[str] = field(default_factory=list)  # Columns that the file declares as categories.
     habits: dict[str, Any] = field(default_factory=dict)  # Shared by all batches: see Table.
     done: float = 0.0  # Share of the file read so far.
 

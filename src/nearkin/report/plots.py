@@ -13,7 +13,7 @@ from nearkin.report.canvas import BLUE, GREY, class_style, label, plot
 from nearkin.report.text import width
 from nearkin.report.wording import amount, by_importance, percent
 from nearkin.tables.model import TableModel
-from nearkin.tables.table import as_table
+from nearkin.tables.table import Table, as_table
 
 MAX_CLASSES, MAX_COLUMNS, MAX_POINTS = 30, 20, 3000
 
@@ -37,6 +37,11 @@ def _bars(axes: Any, names: list[str], values: list[float], texts: list[str], co
     axes.set(xlim=(0, 1.2 * max(values) or 1), ylim=(len(names) - 0.4, -0.6), xticks=[])
     axes.tick_params(length=0)
     axes.spines["bottom"].set_visible(False)
+
+
+def _vectors(model: TableModel, rows: Table) -> np.ndarray:
+    vectors = model.encode(rows)
+    return np.nan_to_num(vectors if isinstance(vectors, np.ndarray) else vectors.toarray())
 
 
 def _flatten(points: np.ndarray) -> np.ndarray:
@@ -144,7 +149,7 @@ def plot_map(model: Any) -> Figure:
     """A sample of the stored rows, flattened from the space in which neighbours are found."""
     model = _unwrap(model)
     rows = model.rows.take(_sample(len(model)))
-    points, values = _flatten(model.encode(rows)), model.read_target(rows).values
+    points, values = _flatten(_vectors(model, rows)), model.read_target(rows).values
     figure, axes = _canvas(10, 6.2)
     dots = {"s": 14 if len(points) > 500 else 30, "alpha": 0.75, "linewidths": 0, "rasterized": True}
     if model.classes is None:
@@ -179,7 +184,7 @@ def plot_neighbors(model: Any, data: Any, row: int = 0) -> Figure:
     model = _unwrap(model)
     query = as_table(data).take(np.array([row]))
     [found] = model.explain(query)
-    points = _flatten(np.vstack([model.encode(query), model.encode(found.rows)]))
+    points = _flatten(np.vstack([_vectors(model, query), _vectors(model, found.rows)]))
     offsets = (points[1:] - points[0]) @ [1, 1j]
     places = found.distances * np.exp(1j * np.angle(offsets))
     reach = found.distances.max() or 1.0
