@@ -67,10 +67,12 @@ def test_a_doubtful_mark_is_settled_by_the_file_or_refused():
     assert decide(cells, others={"z": ["0.5", "1.25"]})[1].tolist() == [1234, 5100]
     assert decide(["1.234", "950"], others={"z": ["0,5", "1,25"]})[1].tolist() == [1234, 950]
     assert decide(cells, decimal=",")[1].tolist() == [1.234, 5.1]
-    with pytest.raises(ValueError, match="'1,234' in line 2.*decimal or thousands"):
+    with pytest.raises(ValueError, match=r"'1,234' in line 2.*decimal or thousands"):
         decide(cells)
     with pytest.raises(ValueError, match="decimal or thousands"):
         decide([f"{n * 170 + 100:,}".replace(",", ".") for n in range(20)])
+    with pytest.raises(ValueError, match="decimal or thousands"):
+        decide([f"{n * 170 + 100:,}" for n in range(20)], others={"z": ["0,5"] * 20})
 
 
 @pytest.mark.parametrize("stray", ["twelve", "inf", "1.2.3", "1e999"])
@@ -118,9 +120,18 @@ def test_times_and_typed_dates():
     np.testing.assert_array_equal(days, [seconds(2021, 3, 4), NAN, seconds(1960, 1, 1)])
 
 
+def test_a_column_known_to_hold_dates_may_come_as_spreadsheet_serials():
+    assert decide(["45024", "45025.5"], kinds={"x": "date"})[1].tolist() == [
+        seconds(2023, 4, 8),
+        seconds(2023, 4, 9, 12),
+    ]
+    with pytest.raises(ValueError, match="nor is any other cell"):
+        decide(list("abcde"), kinds={"x": "date"})
+
+
 def test_day_and_month_are_settled_by_the_file_or_refused():
     cells = ["03/04/2021", "05/04/2021"]
-    with pytest.raises(ValueError, match="'03/04/2021' in line 2.*day_first"):
+    with pytest.raises(ValueError, match=r"'03/04/2021' in line 2.*day_first"):
         decide(cells)
     assert decide(cells, day_first=False)[1][0] == seconds(2021, 3, 4)
     assert decide(cells, others={"z": ["25/12/2020", "01/01/2021"]})[1][0] == seconds(2021, 4, 3)
@@ -159,7 +170,7 @@ def test_kinds(name, cells, kind):
 
 def test_categories():
     assert decide(["None", "Mild", "Severe", "NA"])[0].levels == ["mild", "none", "severe"]
-    assert decide([" Male", "male", "FEMALE ", "Female"])[1].tolist() == [1, 1, 0, 0]
+    assert decide([" Male", "male", "FEMALE ", "Female."])[1].tolist() == [1, 1, 0, 0]
 
 
 def test_kinds_can_be_overridden():
@@ -167,7 +178,7 @@ def test_kinds_can_be_overridden():
     assert decide([1, 2, 1], kinds={"x": "category"})[0].levels == ["1", "2"]
     assert decide(["L", "s", "M"], kinds={"x": ["S", "M", "L"]})[1].tolist() == [2, 0, 1]
     assert decide([1, 2, 1], ignore=["x"])[0].kind == "ignored"
-    with pytest.raises(ValueError, match="no column 'plian'. Did you mean 'plain'"):
+    with pytest.raises(ValueError, match=r"no column 'plian'. Did you mean 'plain'"):
         decide([1, 2], ignore=["plian"])
 
 

@@ -183,9 +183,9 @@ def test_findings_name_what_would_mislead(iris):
         number=y.factorize()[0],
         name=y.str.upper(),
         coded=np.where(np.arange(150) % 9, X.iloc[:, 0], -200),
-        day=pd.date_range("2020-01-01", periods=150) + pd.to_timedelta(0, "D"),
+        day=pd.date_range("2020-01-01", periods=150),
     )
     expected = {("leak", "number"), ("leak", "name"), ("missing_code", "coded"), ("date_order", "day")}
     assert kinds_found(TableClassifier().fit(noisy, y)) >= expected
-    assert ("missing_code", "(target)") in kinds_found(TableRegressor().fit(X, noisy.coded))
+    assert ("missing_code", "coded") in kinds_found(TableRegressor().fit(X, noisy.coded))
     assert ("ties", None) in kinds_found(TableClassifier(metric="jaccard").fit(X, y))

@@ -105,7 +105,8 @@ import sys, nearkin
 from nearkin.tables.table import Table
 model = nearkin.load(sys.argv[1])
 cells = [["Biscoe"], ["50,5"], ["15"], ["NA"], ["5500"], ["male"], ["2008"]]
-print(*model.predict(Table([c.name for c in model.columns], cells)).values, {"pandas", "sklearn"} & {*sys.modules})
+table = Table([column.name for column in model.columns], cells)
+print(*model.predict(table).values, {"pandas", "sklearn"} & {*sys.modules})
 """
     ran = subprocess.run([sys.executable, "-c", script, tmp_path / "model"], capture_output=True, text=True)
     assert ran.stdout == "Gentoo set()\n", ran.stderr

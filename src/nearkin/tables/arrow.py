@@ -1,4 +1,4 @@
-"""Move between NumPy and Arrow. Arrow's own conversions import pandas, which takes longer than a prediction."""
+"""Move between NumPy and Arrow. Arrow's own conversions import pandas, which is slow to load."""
 
 from typing import Any
 

@@ -69,7 +69,7 @@ class Lookup(NamedTuple):
 
 
 class OneHot(NamedTuple):
-    """An axis for each level, then one for a gap and one for any other category. Made sparse, as it is wide."""
+    """An axis for each level, then one for a gap and one for any other category. Its output is sparse."""
 
     column: int
     levels: int

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin.tables import arrow
-from nearkin.tables.dates import parse_dates, typed_seconds
+from nearkin.tables.dates import DAY, SPREADSHEET_1970, parse_dates, typed_seconds
 from nearkin.tables.numbers import parse_numbers, plain_numbers
 from nearkin.tables.settings import Settings
 from nearkin.tables.table import Finding, Table
@@ -24,8 +24,9 @@ _WHOLE_NUMBER = re.compile(r"\+?(-?\d+)(?:[.,]0{1,2})?")
 
 
 def category_key(text: str) -> str:
-    """What is left of a category once case, spacing and a number's spelling are set aside."""
+    """What is left of a category once case, spacing, a full stop and a number's spelling are set aside."""
     key = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    key = key.removesuffix(".") or key
     whole = _WHOLE_NUMBER.fullmatch(key)
     return whole[1] if whole else key
 
@@ -49,7 +50,7 @@ class Cells:
 
     @cached_property
     def distinct(self) -> tuple[np.ndarray, pa.Array]:
-        """Each row's position among the distinct texts (-1 for a gap), and those texts, none of them a gap."""
+        """Each row's position among the distinct texts (-1 for a gap), and those texts."""
         codes, texts = arrow.distinct(self.cells)
         filled = ~_among(texts, {*self.gap_keys, *self.settings.missing_values})
         return np.append(np.where(filled, np.cumsum(filled) - 1, -1), -1)[codes], texts.filter(
@@ -100,6 +101,9 @@ class Cells:
             return Quantities(typed_seconds(self.cells), np.empty(0, np.int64))
         orders = (self.settings.day_first, self.table.habits.get("day_first"), usual)
         order = next((each for each in orders if each is not None), None)
+        if arrow.matches(self.distinct[1], r"^\s*\d{5}([.,]\d+)?\s*$").all():
+            serials = self.numbers()
+            return Quantities(np.round((serials.values - SPREADSHEET_1970) * DAY), serials.strays)
         read = parse_dates(self.distinct[1], order)
         if read.day_first is not None:
             order = self.table.habits["day_first"] = read.day_first
@@ -135,8 +139,10 @@ class Cells:
             raise ValueError(read.doubt)
         if len(read.strays) == 0:
             return []
-        message = f"{self.quote(int(read.strays[0]))}, which is not {what}. Such cells count as gaps."
-        return [Finding("stray_word", self.name, message, len(read.strays))]
+        message = f"{self.quote(int(read.strays[0]))}, which is not {what}"
+        if np.isnan(read.values).all() and len(self.distinct[1]) > 4:
+            raise ValueError(f"{message}, and nor is any other cell of that column")
+        return [Finding("stray_word", self.name, f"{message}. Such cells count as gaps.", len(read.strays))]
 
 
 def _among(texts: pa.Array, words: set[str]) -> np.ndarray:

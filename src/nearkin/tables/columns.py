@@ -3,7 +3,7 @@
 Values are floats with NaN for a gap: numbers, seconds, 0 and 1, or positions among a category's levels.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,19 @@ class Column:
     @property
     def used(self) -> bool:
         return self.kind not in LEFT_OUT
+
+    @property
+    def as_given(self) -> str | list[str]:
+        """The kind, as a user would fix it."""
+        return self.levels if self.kind == "ordered" else self.kind if self.used else "ignore"
+
+    def carried_to(self, new: "Column") -> "Column":
+        """`new` was decided from stored rows, which no longer show how their files were spelled."""
+        if "constant" in (self.kind, new.kind):
+            return new
+        return (
+            replace(new, note=self.note, spelling=self.spelling, percent=self.percent) if self.used else self
+        )
 
     def read(self, cells: Cells, grow: bool = False) -> tuple[np.ndarray, list[Finding]]:
         """The values of `cells`. With `grow`, unseen categories become new levels."""
@@ -84,11 +97,11 @@ class Column:
         return outside
 
     def stored(self, cells: pa.Array, values: np.ndarray) -> pa.Array:
-        """The cells to keep. Numbers and dates are kept typed, so that files of all spellings can be joined."""
+        """The cells to keep. Numbers and dates are kept typed, so that all spellings can be joined."""
         gaps = np.isnan(values)
         if self.kind == "number" and not (is_number(cells) and cells.null_count == gaps.sum()):
             return with_gaps(values, gaps, pa.float64())
-        if self.kind == "date":
+        if self.kind == "date" and not pa.types.is_temporal(cells.type):
             ticks = np.rint(np.where(gaps, 0, values) * 1e6).astype(np.int64)
             clock = self.low >= 0 and self.high < 86400
             return with_gaps(ticks, gaps, pa.time64("us") if clock else pa.timestamp("us"))

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from nearkin.tables.arrow import distinct, matches, to_arrow, to_numpy
 
 DAY = 86400.0
+SPREADSHEET_1970 = 25569  # A spreadsheet stores a date as a count of days.
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:size]: n for n, name in enumerate(_MONTH_NAMES.split(), 1) for size in (3, 4, 9)}
 _MONTH = rf"(?P<month>{'|'.join(_MONTHS)})\.?"

@@ -20,8 +20,6 @@ from nearkin.tables.results import Decision, Explanation, Prediction
 from nearkin.tables.settings import Settings
 from nearkin.tables.table import Finding, Table, as_column, as_table
 
-_TARGET = "(target)"
-
 
 class TableWarning(UserWarning):
     """Some cells could not be read, or some rows could not be used."""
@@ -30,11 +28,11 @@ class TableWarning(UserWarning):
 def _warn(findings: list[Finding]) -> None:
     for finding in findings:
         if finding.kind in ("stray_word", "unlabelled"):
-            warnings.warn(finding.message, TableWarning, stacklevel=3)
+            warnings.warn(finding.message, TableWarning, stacklevel=4)
 
 
 def _is_named(X: Any) -> bool:
-    return isinstance(X, dict | Table) or hasattr(X, "columns")
+    return isinstance(X, dict | Table) or hasattr(type(X), "columns")
 
 
 class _TableEstimator(Estimator):
@@ -56,15 +54,19 @@ class _TableEstimator(Estimator):
                 f"X is empty, with {shape[1]} feature(s) (shape={shape}) while a minimum of 1 is required."
             )
         given |= {"task": "classification" if is_classifier(self) else "regression"}
-        given["random_state"] = given["random_state"] or 0
+        seed = given["random_state"] or 0
+        given["random_state"] = int(seed.randint(2**31)) if isinstance(seed, np.random.RandomState) else seed
         settings = Settings(
             **{field.name: given[field.name] for field in fields(Settings) if field.name in given}
         )
-        labelled, splits = self._labelled(table, y), None
+        target = y.name if isinstance(getattr(y, "name", None), str) and y.name else "target"
+        while table.lookup(target) is not None:
+            target += "'"
+        labelled, splits = self._labelled(table, y, target), None
         if given["cv"] is not None:
             splitter = check_cv(given["cv"], y, classifier=is_classifier(self))
             splits = list(splitter.split(np.empty((len(table), 1)), np.asarray(y), groups))
-        self.model_ = TableModel(settings).fit(labelled, _TARGET, groups, splits)
+        self.model_ = TableModel(settings).fit(labelled, target, groups, splits)
         self.n_features_in_ = len(table.names)
         self.__dict__.pop("feature_names_in_", None)
         if _is_named(X):
@@ -76,7 +78,7 @@ class _TableEstimator(Estimator):
         """Add rows, with the preparation as it is. New classes need no notice, so `classes` is not used."""
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y, groups)
-        _warn(self.model_.partial_fit(self._labelled(self._table(X), y), groups))
+        _warn(self.model_.partial_fit(self._labelled(self._table(X), y, self.model_.target), groups))
         return self
 
     def retune(self) -> Self:
@@ -88,7 +90,7 @@ class _TableEstimator(Estimator):
         """For each row, its neighbours: as a frame of the same library, or for an array as an Arrow table."""
         names = [column.name for column in self._model.prepared.columns]
         frame = narwhals.from_native(X, pass_through=True)
-        backend = getattr(frame, "implementation", narwhals.Implementation.PYARROW)
+        backend: Any = getattr(frame, "implementation", narwhals.Implementation.PYARROW)
 
         def in_kind(rows: Table) -> Any:
             return narwhals.from_arrow(rows.select(names).cells, backend=backend).to_native()
@@ -153,7 +155,7 @@ class _TableEstimator(Estimator):
             )
         return Table(names, (table[name] for name in table.names))
 
-    def _labelled(self, table: Table, y: Any) -> Table:
+    def _labelled(self, table: Table, y: Any, target: str) -> Table:
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
         if not (hasattr(y, "to_list") or isinstance(y, pa.Array | pa.ChunkedArray)):
@@ -163,16 +165,14 @@ class _TableEstimator(Estimator):
                 warnings.warn(message, DataConversionWarning, stacklevel=3)
                 y = y[:, 0]
             if y.ndim != 1:
-                raise ValueError(
-                    f"y should be a 1d array, with one label for each row, not of shape {y.shape}"
-                )
-        target = as_column(y)
-        if len(target) != len(table):
-            raise ValueError(f"X has {len(table)} rows, but y has {len(target)}")
-        if is_number(target) and np.isinf(to_numpy(target)).any():
+                raise ValueError(f"y should be a 1d array, one label for each row, not of shape {y.shape}")
+        y = as_column(y)
+        if len(y) != len(table):
+            raise ValueError(f"X has {len(table)} rows, but y has {len(y)}")
+        if is_number(y) and np.isinf(to_numpy(y)).any():
             raise ValueError("y contains infinity")
-        names = [name for name in table.names if name != _TARGET]
-        return Table([*names, _TARGET], [*(table[name] for name in names), self._target(target)])
+        names = [name for name in table.names if name != target]
+        return Table([*names, target], [*(table[name] for name in names), self._target(y)])
 
     def _target(self, y: pa.Array) -> pa.Array:
         return y
@@ -203,7 +203,7 @@ class TableClassifier(ClassifierMixin, _TableEstimator):
         scoring: str | None = None,
         cv: Any = None,
         textbook: bool = False,
-        random_state: int | None = 0,
+        random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
         self._keep(locals())
@@ -257,7 +257,7 @@ class TableRegressor(RegressorMixin, _TableEstimator):
         scoring: str | None = None,
         cv: Any = None,
         textbook: bool = False,
-        random_state: int | None = 0,
+        random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
         self._keep(locals())

@@ -1,5 +1,6 @@
 """The stored rows behind predictions, and the stored rows that their own neighbours contradict."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,6 +10,7 @@ from nearkin.estimators.neighbourhood import Neighbourhood
 from nearkin.estimators.vote import vote_weights
 from nearkin.tables.results import Explanation
 from nearkin.tables.table import Table
+from nearkin.tables.voting import Voter, new_index
 
 if TYPE_CHECKING:
     from nearkin.tables.model import TableModel
@@ -57,13 +59,16 @@ def explain(model: "TableModel", table: Table) -> list[Explanation]:
 def contradicted(model: "TableModel") -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The strength is the winner's lead over the row's label, or the error in multiples of the usual one."""
     choice, voter, classes, y = model.prepared.tuned.choice, model.voter, model.classes, model.y
-    if len(model) < 2:
+    _, firsts, copies = np.unique(model.copy_groups(model.rows), return_index=True, return_inverse=True)
+    if len(firsts) < 2:
         return np.empty(0, np.int64), y[:0], y[:0]
-    groups, k = model.copy_groups(model.rows), min(max(choice.n_neighbors, WITNESSES), len(model) - 1)
-    shared = groups if groups.max() + 1 < len(groups) else None
-    tally = map_nearest(
-        model.index, None, k, lambda found: voter.tally(found, "uniform"), include_ties=True, groups=shared
-    )
+    # Each row stands for its copies, so that none vouches for another.
+    index = new_index(model.index.rows(firsts), choice.metric, model.settings)
+    witnesses = Voter(y[firsts], model.trend[firsts], voter.class_weights, model.settings)
+    k = min(max(choice.n_neighbors, WITNESSES), len(firsts) - 1)
+    tally = map_nearest(index, None, k, partial(witnesses.tally, weights="uniform"), include_ties=True)[
+        copies
+    ]
     if classes is None:
         said = voter.quantities(tally, model.trend, choice.correction)
         strength, least = np.abs(said - y) / (np.abs(said - y).mean() or 1), 4.0

@@ -57,8 +57,9 @@ def features(
     """The axes and the terms, over the first MOST_ROWS rows of the sample."""
     values, wanted = sample.values[:MOST_ROWS], _screened(columns, sample.take(slice(MOST_ROWS)), wanted)
     folds, target = sample.folds(FOLDS), outcomes(sample)
-    room = max(1, MOST_TERMS // np.count_nonzero(wanted))
-    pieces = int(np.clip(min(len(values) // PIECE_ROWS, PIECE_ROOM // np.count_nonzero(wanted)), 1, PIECES))
+    count = int(np.count_nonzero(wanted))
+    room = max(1, MOST_TERMS // count)
+    pieces = int(np.clip(min(len(values) // PIECE_ROWS, PIECE_ROOM // count), 1, PIECES))
     axes, terms = [], []
     for position in sample.column_order[wanted[sample.column_order]].tolist():
         column = columns[position]

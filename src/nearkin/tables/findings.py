@@ -30,16 +30,17 @@ def missing_code(name: str, values: np.ndarray) -> Iterator[Finding]:
         )
         if lone_negative or nines or false_zero or (counts[end] > 2 and apart > 2 * np.ptp(others)):
             message = (
-                f"Column {name!r} has {code:.0f} in {counts[end]:,} rows, apart from its other values. If that "
-                f"stands for a gap, add it to missing_values (--missing-value={code:.0f})."
+                f"Column {name!r} has {code:.0f} in {counts[end]:,} rows, apart from its other values. "
+                f"If that stands for a gap, add it to missing_values (--missing-value={code:.0f})."
             )
             yield Finding("missing_code", name, message, int(counts[end]))
 
 
 def leaks(columns: Sequence[Column], sample: Sample, target: str) -> Iterator[Finding]:
-    """Columns from which the target follows: rows that are next to each other in the column agree on it."""
-    sample = sample.take(slice(_ROWS_LOOKED_AT))
-    sample = sample.take(np.unique(sample.groups, return_index=True)[1])
+    """Columns from which the target follows: rows next to each other in the column agree on it."""
+    # Copies lie side by side in a sample, and would agree whatever the column.
+    steps = np.diff(sample.values[:_ROWS_LOOKED_AT], axis=0)
+    sample = sample.take(np.flatnonzero(np.append(True, (np.abs(steps) > 0).any(axis=1))))
     if sample.size < 12 or len(columns) < 2:
         return
     y = sample.y
@@ -83,7 +84,8 @@ def left_out(columns: Sequence[Column]) -> Iterator[Finding]:
 
 def copies(count: int) -> Iterator[Finding]:
     if count:
-        message = f"{count:,} {'row is a copy' if count == 1 else 'rows are copies'} of another in every column used."
+        subject = "1 row is a copy" if count == 1 else f"{count:,} rows are copies"
+        message = f"{subject} of another in every column used."
         yield Finding("copies", None, message, count)
 
 

@@ -8,7 +8,7 @@ ROWS_PER_BAND = 150
 
 
 class Errors(NamedTuple):
-    """Held-out rows in order of prediction. Each error is relative to how much the row's neighbours disagree."""
+    """Held-out rows in order of prediction. Each error is relative to the spread of the row's neighbours."""
 
     predictions: np.ndarray
     relative: np.ndarray

@@ -17,8 +17,11 @@ from nearkin.tables.table import Finding, Table
 
 # With fewer rows, values that all differ or count up are no sign of an identifier.
 ENOUGH_ROWS = 20
+_OWNERS = (
+    "account|client|customer|employee|item|member|order|passenger|patient|product|record|store|student|user"
+)
 _ID_NAME = re.compile(
-    r"(^|[\W_])(id|uuid|guid)$|^id[\W_]|^(unnamed.*|row ?(no|num|number|names?)?|no\.?|#)?$"
+    rf"(^|[\W_])(id|uuid|guid)$|^id[\W_]|({_OWNERS})id$|^(unnamed.*|row ?(no|num|number|names?)?|no\.?|#)?$"
 )
 _CODE_NAME = re.compile(r"(^|[\W_])(zip|zipcode|postcode|plz|fips|(zip|post|postal|area)[\W_]?code)$")
 _YEAR_NAME = re.compile(r"year|\byr\b|\bage\b")

@@ -69,7 +69,7 @@ def _learned_space(
 
 
 def _weighted(block: Curve | Lookup, weights: np.ndarray) -> Block:
-    """The block's axes that have weight. Stretches of one scale join again, with no change to any distance."""
+    """The block's axes that have weight. Stretches of one scale join again, which changes no distance."""
     matrix = np.diag(weights)
     if isinstance(block, Curve):
         stretches = block.table.any(axis=0)

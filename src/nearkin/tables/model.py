@@ -14,6 +14,7 @@ from nearkin.tables.arrow import TEXT, as_text
 from nearkin.tables.results import Decision, Explanation, Prediction, describe
 from nearkin.tables.sample import Sample, Split, copy_groups, groups_of_splits
 from nearkin.tables.settings import Settings
+from nearkin.tables.space import Space
 from nearkin.tables.table import Finding, Table, as_column, stack
 from nearkin.tables.target import Target, read_column, read_target, sort_labels
 from nearkin.tables.training import Preparation, complete_rows, train
@@ -35,6 +36,7 @@ _PLAIN_STATE = (
 class TableModel:
     def __init__(self, settings: Settings | None = None) -> None:
         self.settings = settings or Settings()
+        self._voter: Voter | None = None
 
     def fit(
         self, table: Table, target: str, groups: Any = None, splits: Sequence[Split] | None = None
@@ -90,7 +92,7 @@ class TableModel:
         return len(self.y)
 
     @property
-    def space(self) -> Any:
+    def space(self) -> Space:
         return self.prepared.space
 
     @property
@@ -253,16 +255,13 @@ class TableModel:
         rows, before = self.rows, self.prepared.columns
         groups = self._groups[0]["group"]
         target = Target(self.target, self.task, self.task_reason, self.y, self.labels, [])
-        # Stored rows are typed, so they no longer show the kinds and spellings that their files did.
-        kinds = {
-            c.name: c.levels if c.kind == "ordered" else c.kind
-            for c in before
-            if c.kind in ("ordered", "category", "number")
-        }
-        fresh = TableModel(replace(self.settings, kinds=kinds | dict(self.settings.kinds or {})))
+        # Stored rows are typed, and added ones may lack the columns that are left out. So kinds carry over.
+        kinds = {column.name: column.as_given for column in before if column.kind != "constant"}
+        fresh = TableModel(replace(self.settings, kinds=kinds))
         fresh._fit(rows, target, groups if groups.null_count < len(groups) else None, None)
-        for old, new in zip(before, fresh.prepared.columns, strict=True):
-            new.spelling, new.percent = old.spelling, old.percent
+        fresh.prepared.columns = [
+            old.carried_to(new) for old, new in zip(before, fresh.prepared.columns, strict=True)
+        ]
         vars(self).update(vars(fresh), settings=self.settings)
         return self
 
@@ -277,7 +276,7 @@ class TableModel:
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         model = cls(Settings(**state["settings"]))
-        vars(model).update({name: state[name] for name in _PLAIN_STATE}, _voter=None)
+        vars(model).update({name: state[name] for name in _PLAIN_STATE})
         model.prepared = Preparation.from_state(state["prepared"])
         model._parts, model._groups = [Table.from_state(state["rows"])], [Table.from_state(state["groups"])]
         codes = model.y if model.labels else np.zeros(1)

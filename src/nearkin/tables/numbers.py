@@ -39,7 +39,7 @@ class Numbers(NamedTuple):
 
 
 def plain_numbers(texts: pa.Array) -> np.ndarray | None:
-    """The quick way: the values, if every text is a number in a program's spelling, whose dots are decimal."""
+    """The quick way: the values, if each text is a number as programs spell them, with decimal dots."""
     try:
         # A failed cast is slow, so a few cells go first.
         texts[:32].cast(pa.float64())
@@ -84,6 +84,20 @@ def _values(tidy: pa.Array, fits: np.ndarray, decimal: str) -> np.ndarray:
     return values
 
 
+def _settle(
+    texts: pa.Array, tidy: pa.Array, marked: np.ndarray, bare: np.ndarray, expected: str | None
+) -> tuple[str, bool]:
+    """The decimal mark of a column whose marks all stand before three digits, and whether that is safe."""
+    decimal = expected or "."
+    if matches(tidy.filter(to_arrow(marked)), f"[{decimal}]").any():
+        # As decimals, the marked numbers should not all be smaller than the bare ones.
+        largest = np.nanmax(np.abs(_values(tidy, marked, decimal)))
+        larger = np.count_nonzero(np.abs(_values(tidy, bare, decimal)) > largest)
+        return decimal, bool(min(marked.sum(), larger) < 5)
+    # Beside bare whole numbers or a dollar sign, commas mark thousands.
+    return decimal, bool(expected or bare.any() or matches(texts, "[$£¥₹]").any())
+
+
 def parse_numbers(texts: pa.Array, table: Table, given: str | None, usual: str | None) -> Numbers:
     """Read distinct texts from `table`.
 
@@ -96,19 +110,8 @@ def parse_numbers(texts: pa.Array, table: Table, given: str | None, usual: str |
     marked = either & matches(tidy, "[.,]")
     decimal, doubtful = given or _evident_mark(fits), None
     if decimal is None and marked.any():
-        decimal = _file_mark(table) or usual
-    if decimal is None and marked.any():
-        decimal, bare = ".", _values(tidy, either & ~marked, ".")
-        if matches(tidy, r"^[-+]?\d+,\d{3}$").any():
-            # Beside bare whole numbers or a dollar sign, commas before three digits mark thousands.
-            unsure = np.isnan(bare).all() and not matches(texts, "[$£¥₹]").any()
-        else:
-            # Dots are decimal, unless the dotted numbers would then be smaller than the bare ones.
-            unsure = (
-                marked.sum() >= 5
-                and (np.abs(bare) > np.nanmax(np.abs(_values(tidy, marked, ".")))).sum() >= 5
-            )
-        doubtful = int(marked.argmax()) if unsure else None
+        decimal, sure = _settle(texts, tidy, marked, either & ~marked, _file_mark(table) or usual)
+        doubtful = None if sure else int(marked.argmax())
     values = _values(tidy, fits[decimal or "."], decimal or ".")
     # A cell typed with the other mark, such as "3,5" among "2.5", has only one reading.
     other = _OTHER_MARK[decimal or "."]

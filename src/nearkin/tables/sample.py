@@ -21,6 +21,7 @@ class Sample(NamedTuple):
     weights: np.ndarray  # Each row's class weight.
     positions: np.ndarray  # In the user's table.
     column_order: np.ndarray  # The order in which to learn from the columns.
+    grouped: bool  # Whether the user gave the groups. If not, they are sets of copies.
 
     @property
     def size(self) -> int:
@@ -104,7 +105,10 @@ def shuffle(
     if groups is not None:
         groups = _merge(_ranks(groups), copies)
         copies = _ranks(_signatures(groups, hashes))[groups]
-    return Sample(values, y, n_classes, copies, weights, np.arange(len(y)), column_order).take(order), repeats
+    sample = Sample(
+        values, y, n_classes, copies, weights, np.arange(len(y)), column_order, groups is not None
+    )
+    return sample.take(order), repeats
 
 
 def groups_of_splits(splits: Sequence[Split], size: int) -> np.ndarray:
@@ -116,7 +120,7 @@ def groups_of_splits(splits: Sequence[Split], size: int) -> np.ndarray:
 
 
 def held_out(sample: Sample, splits: Sequence[Split] | None, wanted: int) -> list[Split]:
-    """Rows to learn from and rows to score, by their place in the sample; up to `wanted` in each round."""
+    """Rows to learn from and rows to score, by their place in the sample. About `wanted` are scored."""
     if splits is None:
         count = int(np.clip(sample.size // wanted, 4, 50))
         folds, rounds = sample.folds(count), int(np.clip(round(wanted * count / sample.size), 1, count))
@@ -128,4 +132,12 @@ def held_out(sample: Sample, splits: Sequence[Split] | None, wanted: int) -> lis
         masks = [(train & ~np.isin(sample.groups, sample.groups[test]), test) for train, test in masks]
     usable = [(train, test) for train, test in masks if train.sum() > 1 and test.any()]
     share = wanted if splits is None else -(-wanted // max(1, len(usable)))
-    return [(np.flatnonzero(train), np.flatnonzero(test)[:share]) for train, test in usable]
+    # Of a row's copies only one is scored, since it would find the others among its neighbours.
+    scored = np.ones(sample.size, bool) if sample.grouped else _one_of_each(sample.groups)
+    return [(np.flatnonzero(train), np.flatnonzero(test & scored)[:share]) for train, test in usable]
+
+
+def _one_of_each(groups: np.ndarray) -> np.ndarray:
+    chosen, order = np.zeros(len(groups), bool), np.random.default_rng(0).permutation(len(groups))
+    chosen[order[np.unique(groups[order], return_index=True)[1]]] = True
+    return chosen

@@ -94,8 +94,10 @@ class Settings:
 
 
 def _is_count(value: Any) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool) and value >= 1
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= 1
 
 
 def _is_weights(value: Any) -> bool:
-    return isinstance(value, Mapping) and all(isinstance(w, Real) and 0 <= w < 1e300 for w in value.values())
+    return isinstance(value, Mapping) and all(
+        isinstance(w, Real) and 0 <= float(w) < 1e300 for w in value.values()
+    )

@@ -19,7 +19,7 @@ def _dense(coordinates: Any) -> np.ndarray:
 
 @dataclass
 class Space:
-    """Each of the `own` blocks has axes to itself. The `shared` blocks add up, along the learned directions."""
+    """Each `own` block has axes to itself. The `shared` blocks add up, along the learned directions."""
 
     own: list[Block]
     shared: list[Block] = field(default_factory=list)

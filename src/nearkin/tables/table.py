@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -114,7 +115,9 @@ class Table:
 
     def export_state(self) -> dict[str, Any]:
         cells, sink = self.cells, pa.BufferOutputStream()
-        with pa.ipc.new_stream(sink, cells.schema) as writer:
+        with pa.ipc.new_stream(
+            sink, cells.schema, options=pa.ipc.IpcWriteOptions(compression="lz4")
+        ) as writer:
             writer.write_table(cells)
         return {"cells": np.frombuffer(sink.getvalue(), np.uint8), "lines": self.lines}
 
@@ -152,7 +155,7 @@ def as_table(data: Any) -> Table:
         return Table([str(name) for name in data], map(as_column, data.values()))
     if isinstance(data, pa.Table | pa.RecordBatch):
         return Table(data.column_names, data.columns)
-    if hasattr(data, "columns"):
+    if hasattr(type(data), "columns"):
         import narwhals
 
         frame = narwhals.from_native(data)
@@ -167,9 +170,11 @@ def as_table(data: Any) -> Table:
 def as_column(data: Any) -> pa.Array:
     """Take any library's series, or a 1-D array or list."""
     if hasattr(data, "to_list"):
-        try:
-            return to_arrow(data.to_arrow() if hasattr(data, "to_arrow") else pa.array(data))
-        except (pa.ArrowException, OverflowError, TypeError):
-            gaps = data.is_null() if hasattr(data, "is_null") else data.isna()
-            data = [None if gap else cell for cell, gap in zip(data.to_list(), gaps.to_list(), strict=True)]
+        # What Arrow has no type for, such as mixed cells or periods, is read from its text.
+        with suppress(pa.ArrowException, OverflowError, TypeError):
+            cells = to_arrow(data.to_arrow() if hasattr(data, "to_arrow") else pa.array(data))
+            if not isinstance(cells, pa.ExtensionArray):
+                return cells
+        gaps = data.is_null() if hasattr(data, "is_null") else data.isna()
+        data = [None if gap else str(cell) for cell, gap in zip(data.to_list(), gaps.to_list(), strict=True)]
     return to_arrow(data)

@@ -44,6 +44,7 @@ def read_target(table: Table, name: str, settings: Settings, classes: Sequence[A
     read = None if task == "classification" else cells.numbers()
     if read is not None and task == "auto":
         task, reason = _infer_task(cells, read)
+    labels: list[Any]
     if read is not None and task == "regression":
         if len(read.strays) > np.count_nonzero(~np.isnan(read.values)):
             raise ValueError(f"{cells.quote(int(read.strays[0]))}, but regression needs numbers")
@@ -88,8 +89,13 @@ def _read_labels(
     codes, _ = arrow.distinct(cells.cells) if exact else cells.distinct
     present, firsts, counts = np.unique(codes, return_index=True, return_counts=True)
     firsts, counts = firsts[present >= 0], counts[present >= 0]
-    labels = [_plain(label, exact) for label in cells.cells.take(arrow.to_arrow(firsts)).to_pylist()]
-    key_of = str if exact or _case_matters([*labels, *classes]) else _label_key
+    labels = cells.cells.take(arrow.to_arrow(firsts)).to_pylist()
+    labels = labels if exact else list(map(_plain, labels))
+    verbatim = exact or _case_matters([*labels, *classes])
+
+    def key_of(label: Any) -> str:
+        return label if verbatim and isinstance(label, str) else category_key(str(label))
+
     spelled = {str(label): position for position, label in enumerate(classes)}
     keyed = {key_of(label): position for position, label in enumerate(classes)}
     new: dict[str, Any] = {}
@@ -110,14 +116,10 @@ def _read_labels(
     return np.array([*positions, np.nan], float)[codes], classes, findings
 
 
-def _plain(label: Any, exact: bool) -> Any:
+def _plain(label: Any) -> Any:
     if isinstance(label, float) and label.is_integer():
         return int(label)
-    return label.strip() if isinstance(label, str) and not exact else label
-
-
-def _label_key(label: Any) -> str:
-    return category_key(str(label))
+    return label.strip() if isinstance(label, str) else label
 
 
 def _case_matters(labels: list[Any]) -> bool:

@@ -73,7 +73,7 @@ class Preparation:
 def complete_rows(values: np.ndarray, settings: Settings, found: list[Finding]) -> np.ndarray:
     """Which rows to store."""
     complete = ~np.isnan(values).any(axis=1) | (settings.missing != "exclude")
-    if count := np.count_nonzero(~complete):
+    if count := int(np.count_nonzero(~complete)):
         found.append(Finding("excluded", None, f"Left out {count:,} rows that have gaps, as asked.", count))
     return complete
 
@@ -81,7 +81,7 @@ def complete_rows(values: np.ndarray, settings: Settings, found: list[Finding]) 
 def train(
     table: Table, target: Target, settings: Settings, groups: Any, splits: Sequence[Split] | None
 ) -> tuple[Preparation, np.ndarray, np.ndarray, Sample]:
-    """Returns the preparation, the positions and the values of the rows to store, and those rows as a sample."""
+    """Returns the preparation, and the rows to store: their positions, their values, and as a sample."""
     kept = np.flatnonzero(target.known)
     if len(kept) == 0:
         raise ValueError(f"no row has a value for {target.name!r}, so there is nothing to learn from")
@@ -178,7 +178,7 @@ def _column_weights(used: Sequence[Column], table: Table, settings: Settings) ->
 def _group_codes(
     groups: Any, splits: Sequence[Split] | None, kept: np.ndarray, size: int
 ) -> tuple[np.ndarray | None, list[Split] | None]:
-    """Groups and splits for the rows that are kept. Splits that only deal the rows into folds become groups."""
+    """Groups and splits for the rows that are kept. Splits that are plain folds become groups."""
     codes = None
     if groups is not None:
         codes, names = distinct(as_column(groups))

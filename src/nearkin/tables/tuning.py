@@ -79,7 +79,7 @@ def tune(
     def work(job: int, _: int) -> Any:
         if job == len(rounds):
             return build(sample)
-        return _answer(sample, build, rounds[job], grid, settings, class_weights, splits is not None)
+        return _answer(sample, build, rounds[job], grid, settings, class_weights)
 
     *answers, space = map_chunks(work, len(rounds) + 1, 1, thread_count(settings.n_jobs))
     tallies, trend = (np.concatenate(each) for each in zip(*answers, strict=True))
@@ -113,15 +113,14 @@ def _answer(
     grid: Grid,
     settings: Settings,
     class_weights: np.ndarray | None,
-    train_only: bool,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The held-out rows' tallies (rows x metrics x ks x weightings x tally), and their trend."""
     train, test = split
-    space = build(sample.take(train))
-    # Held-out rows may be each other's neighbours, unless a splitter forbids it or groups are large.
-    apart = train_only or np.bincount(sample.groups[test]).max() > 200
-    stored = sample.take(train[:MOST_STORED] if apart else np.concatenate([test, train[:MOST_STORED]]))
-    vectors, asking = space.encode(stored.values), sample.values[test]
+    space, asking = build(sample.take(train)), sample.values[test]
+    # Held-out rows are each other's neighbours too, unless the user's groups or splits forbid it.
+    own = None if sample.grouped else np.arange(len(test))
+    stored = sample.take(np.concatenate([test[: 0 if own is None else None], train[:MOST_STORED]]))
+    vectors, queries = space.encode(stored.values), space.encode(asking) if own is None else None
     voter = Voter(stored.y, space.trend_of(stored.values), class_weights, settings)
 
     def tallies(found: Neighbourhood) -> np.ndarray:
@@ -133,14 +132,7 @@ def _answer(
             np.array([at(k) for k in grid.ks], np.float32 if sample.n_classes else float), 2, 0
         )
 
-    width = min(max(*grid.ks, SPREAD_NEIGHBOURS), stored.size - (not apart))
-    queries = space.encode(asking) if apart else None
-    own: dict[str, Any] = {} if apart else {"own": np.arange(len(test)), "groups": _shared_groups(stored)}
+    width = min(max(*grid.ks, SPREAD_NEIGHBOURS), stored.size - (own is not None))
     indexes = (new_index(vectors, metric, settings) for metric in grid.metrics)
-    results = [map_nearest(index, queries, width, tallies, include_ties=True, **own) for index in indexes]
+    results = [map_nearest(index, queries, width, tallies, include_ties=True, own=own) for index in indexes]
     return np.stack(results, axis=1), space.trend_of(asking)
-
-
-def _shared_groups(sample: Sample) -> np.ndarray | None:
-    """The groups, unless each row is alone in its own: without them, rows that tie can be pooled."""
-    return sample.groups if np.bincount(sample.groups).max() > 1 else None
