@@ -63,6 +63,7 @@ SAME = {
     "trailing separators below the header": lines([HEADER]) + lines(ROWS, end=",\n"),
     "title": "Sales, 2024\n\n" + CLEAN,
     "padded title": "Sales,,,\n,,,\nRows,12,,\nBy,Ann,,\n" + CLEAN,
+    "details as wide as the table": "Station,Ayr,Scotland,UK\n\n" + CLEAN,
     "group names": "place,place,money,money\n" + CLEAN,
     "units": lines([HEADER, ["", "m2", "EUR", ""], *ROWS]),
     "comments": "# made, at last\n" + lines([HEADER, *ROWS[:4], ["# checked"], *ROWS[4:]]),
@@ -118,6 +119,7 @@ def test_options_override_what_is_worked_out(load):
         [["Ayr", "NA", "?", "y"], *ROWS],
         [["Ayr", "about 20", "2.5", "y"], *ROWS],
         [["", "3", "", ""], *ROWS],
+        [[row[0], f"{row[1]} m", row[3]] for row in ROWS],
         [[row[0], row[3]] for row in ROWS],
     ],
 )
@@ -129,6 +131,22 @@ def test_a_first_row_of_data_is_never_taken_for_a_header_or_for_units(load, tabl
 @pytest.mark.parametrize("header", [["town", "2019", "2020", "2021"], ["0", "1", "2", "3"]])
 def test_numbered_columns_are_a_header(load, header):
     assert load(lines([header, *[[*row[:3], row[1]] for row in ROWS]])).names == header
+
+
+def test_numbers_beside_a_name_are_a_header(load):
+    rows = [[f"{i}.5", f"{i}.7", "ab"[i % 2]] for i in range(20)]
+    assert load(lines([["0", "1", "target"], *rows])).names == ["0", "1", "target"]
+    bands = ["400.5", "401.7", "403.1", "404", "405.2", "406.9", "kind"]
+    assert load(lines([bands, *(row[:2] * 3 + row[2:] for row in rows)])).names == bands
+
+
+@pytest.mark.parametrize("row", [["Ayr", "high", "low", "y"], ["", "missing", "missing", ""]])
+def test_words_in_the_first_row_are_not_units(load, row):
+    assert load(lines([HEADER, row, *ROWS])).cells[0] == row
+
+
+def test_a_header_in_a_comment(load):
+    assert load("# a b c\n1 2 3\n4 5 6\n").names == ["a", "b", "c"]
 
 
 def test_expected_names_find_a_header_that_looks_like_data(load):
@@ -200,6 +218,8 @@ def test_a_broken_row_is_named_by_its_line(load, before, line, problem):
         (CLEAN, {"encoding": "klingon"}, "not a known text encoding"),
         ("1," * 100_001, {}, "the limit is 100,000"),
         ("1 1:2\n0 2:3\n1 1:x\n", {}, "line 3: '1:x'"),
+        ("a,b\n1,2,x\n3,4,y\n5,7,x\n", {}, "line 2 has 3 cells"),
+        ("x\n1,5\n2,5\n", {"expected": ("x",)}, "line 2 has 2 cells"),
         ("1 1:2 1:3\n", {}, "line 1 gives feature 1 twice"),
         ("@relation r\n@attribute a real\n", {}, "no @data"),
         ("@relation r\n@attribute a real\n@data\n1,2\n", {}, "line 4 has 2 values"),
@@ -289,4 +309,5 @@ def test_libsvm(load):
 
 
 def test_times_of_day_are_not_libsvm(load):
+    assert load("1 1:10 2:20\n").cells == [["1", "10", "20"]]
     assert load("2024-01-01 10:30,5\n2024-01-02 11:30,6\n").cells[0] == ["2024-01-01 10:30", "5"]

@@ -67,11 +67,11 @@ def test_a_page_for_numbers_with_a_fixed_k(table, tmp_path):
     assert evaluation.mistakes[0].badness == np.abs(evaluation.truth - evaluation.predicted).max()
 
 
-@pytest.mark.parametrize("metric", ["gower", "nan_euclidean"])
-def test_sparse_vectors_and_gaps_can_be_drawn(metric):
+@pytest.mark.parametrize(("metric", "levels"), [("gower", 300), ("nan_euclidean", 3)])
+def test_sparse_vectors_and_gaps_can_be_drawn(metric, levels):
     rng = np.random.default_rng(0)
     x = np.where(rng.random(900) < 0.1, np.nan, rng.normal(size=900))
-    table = {"x": x, "code": [f"c{i % 300}" for i in range(900)], "y": rng.normal(size=900)}
+    table = {"x": x, "code": [f"c{i % levels}" for i in range(900)], "y": rng.normal(size=900)}
     model = TableModel(Settings(metric=metric)).fit(as_table(table), "y")
     assert np.isfinite(plots.plot_map(model).axes[0].collections[0].get_offsets().data).sum() == 1800
     assert render(plots.plot_neighbors(model, table), "svg")

@@ -40,6 +40,8 @@ def _fitness(lines: list[str], separator: str) -> tuple[float, float]:
     # Words part at spaces too, so spaces need numbers or near-perfect columns to count as a separator.
     if separator in _SPACED and numbers < 0.2 and count < 0.95 * len(rows):
         return 0, 0
+    if separator in _SPACED:  # In "5 kg,3 cm" the numbers are no sign that spaces part the cells.
+        numbers -= sum("," in cell and not _NUMBER.fullmatch(cell) for cell in cells) / len(cells)
     return count / len(rows), numbers
 
 

@@ -14,6 +14,7 @@ HEAD = 200  # Rows that are examined.
 _TOP = 60  # The header is among these.
 _QUANTITY = re.compile(r"[-+\u2212(]?[$€£¥]?\s?[.,]?\d[\d\s.,:/'+TZeE-]*[%)$€£¥]?")
 _GAP = re.compile("|".join([*map(re.escape, GAPS + QUANTITY_GAPS), "none", "#[a-z/0]+[!?]"]), re.IGNORECASE)
+_PLAIN = re.compile(r"[0-9]+(\.[0-9]+)?")
 _BRACKETED = re.compile(r"\(.*\)|\[.*\]")
 _RULE = re.compile(r"[-=:+| ]*(---|===)[-=:+| ]*")
 
@@ -52,6 +53,7 @@ class _Body:
         self.width = Counter(map(len, body)).most_common(1)[0][0]
         full = [row for row in rows if len(row) >= self.width]
         self.counts = [Counter(column) for column in zip(*full, strict=False)]
+        self.rows = len(rows)
         self.filled = max(_filled(row) for row in body)
         self.numeric, self.repeating = [], []
         later = [row for row in body if len(row) >= self.width]
@@ -62,57 +64,56 @@ class _Body:
 
     def header_votes(self, row: list[str]) -> int:
         """Cells that are unlike their columns, less the cells that are like them."""
-        numbered = self._is_numbered(row)
-        votes = 0
-        for cell, numeric, repeating, counts in zip(
-            row, self.numeric, self.repeating, self.counts, strict=False
-        ):
+        words, numbers = 0, []
+        columns = zip(row, self.numeric, self.repeating, self.counts, strict=False)
+        for cell, numeric, repeating, counts in columns:
             if _GAP.fullmatch(cell):
                 continue
-            if numeric:
-                votes += 1 if numbered or not is_quantity(cell) else -1
+            if not numeric:
+                words += -1 if counts[cell] > 2 else repeating and counts[cell] < 2
+            elif is_quantity(cell):
+                numbers.append((cell, counts[cell]))
             else:
-                votes += -1 if counts[cell] > 2 else repeating and counts[cell] < 2
-        return votes
+                words += 1
+        named = words > 0 or (row[0] == "" and self.numeric[0])
+        return words + len(numbers) * (1 if self._is_axis(numbers, named) else -1)
 
-    def _is_numbered(self, row: list[str]) -> bool:
-        """Whether the row counts its columns (0, 1, 2 or 2019, 2020, 2021), with values unlike theirs."""
-        run = [
-            (int(cell), counts[cell])
-            for cell, counts in zip(row, self.counts, strict=False)
-            if cell.isdecimal() and len(cell) < 10
-        ]
-        steps = {after[0] - before[0] for before, after in pairwise(run)}
-        return (
-            len(run) == sum(map(is_quantity, row)) >= 3
-            and len(steps) == 1
-            and min(steps) > 0
-            and sum(self.counts[0].values()) > 10
-            and (len(run) > 5 or all(count == 1 for _, count in run))
-        )
+    def _is_axis(self, numbers: list[tuple[str, int]], beside_a_name: bool) -> bool:
+        """Whether numbers (with their counts in their columns) are headings, such as years or wavelengths."""
+        if len(numbers) < 2 or self.rows < 10 or not all(_PLAIN.fullmatch(cell) for cell, _ in numbers):
+            return False
+        steps = {float(after[0]) - float(before[0]) for before, after in pairwise(numbers)}
+        unseen = all(count == 1 for _, count in numbers)
+        counting = len(steps) == 1 and len(numbers) > 2
+        telling = (counting and (unseen or len(numbers) > 5)) or (beside_a_name and unseen and steps == {1})
+        return min(steps) > 0 and (telling or (beside_a_name and len(numbers) > 5))
 
     def is_units(self, row: list[str]) -> bool:
-        cells = [pair for pair in zip(row, self.numeric, strict=False) if not _GAP.fullmatch(pair[0])]
-        words = sum(numeric and not is_quantity(cell) for cell, numeric in cells)
-        others = [cell for cell, numeric in cells if not numeric and not _BRACKETED.fullmatch(cell)]
-        return words == sum(numeric for _, numeric in cells) > 2 * len(others)
+        """Whether a row has short words, found nowhere below, in place of all its numbers."""
+        cells = [c for c in zip(row, self.numeric, self.counts, strict=False) if not _GAP.fullmatch(c[0])]
+        units = [cell for cell, numeric, _ in cells if numeric]
+        others = [cell for cell, numeric, _ in cells if not numeric and not _BRACKETED.fullmatch(cell)]
+        marker = len(set(units)) == 1 and units[0].isalpha() and len(units[0]) > 6  # Such as "missing".
+        unseen = all(counts[cell] < 2 for cell, _, counts in cells)
+        return unseen and not marker and not any(map(is_quantity, units)) and len(units) > 2 * len(others)
 
 
-def _find_header(rows: list[list[str]], body: _Body, source: Source) -> int | None:
-    top = range(min(len(rows), _TOP))
-    matches = [count_expected(rows[i], source.expected) if source.expected else 0 for i in top]
-    candidates = []
-    for i in top:
-        votes, filled = body.header_votes(rows[i]), _filled(rows[i])
+def _find_header(records: list[Record], body: _Body, source: Source) -> int | None:
+    merits = {}
+    for i, (line, row) in enumerate(records[:_TOP]):
+        matches = count_expected(row, source.expected) if source.expected else 0
+        votes, filled = body.header_votes(row), _filled(row)
         wide = filled > 1 or body.filled == 1
-        if wide and (matches[i] or votes > 0 or (votes == 0 and not any(map(is_quantity, rows[i])))):
-            candidates.append(i)
-        elif filled >= body.filled and len(rows[i]) >= body.width:
-            if source.header and not candidates:
-                candidates.append(i)
+        if matches or (wide and (votes > 0 or (votes == 0 and not any(map(is_quantity, row))))):
+            # A row of group names has fewer distinct cells than the names below it, of which the first may
+            # be blank. Details of an export often end with an empty line.
+            after_gap = i > 0 and votes > 0 and line > records[i - 1].line + 1
+            merits[i] = (matches, len({"", *row[1:]}), after_gap)
+        elif filled >= body.filled and len(row) >= body.width:
+            if source.header and not merits:
+                return i
             break
-    # A row of group names has fewer distinct cells than the names below it. Row names often have no heading.
-    return max(candidates, key=lambda i: (matches[i], len({"", *rows[i][1:]})), default=None)
+    return max(merits, key=merits.__getitem__, default=None)
 
 
 def distinct_names(header: list[str], source: Source) -> list[str]:
@@ -134,8 +135,14 @@ def distinct_names(header: list[str], source: Source) -> list[str]:
 def _fit_header(header: list[str], below: list[list[str]], width: int) -> list[str]:
     """Give the header one cell per column."""
     used = max((len(row) for row in below if row[-1]), default=0)
-    if len(header) == width - 1 == used - 1 and len({row[0] for row in below}) == len(below) > 2:
-        return ["", *header]  # R's write.table gives the row names no heading.
+    if header[0] == "#" and len(header) == width + 1:  # NumPy writes the header as a comment.
+        return header[1:]
+    firsts = [row[0] for row in below]
+    row_names = len(set(firsts)) == len(firsts) > 2 and (
+        firsts[:3] == ["1", "2", "3"] or not is_quantity(firsts[0])
+    )
+    if len(header) == width - 1 == used - 1 and row_names:  # R gives its row names no heading.
+        return ["", *header]
     return header + [""] * (width - len(header) if used < width else 0)
 
 
@@ -148,7 +155,7 @@ def find_layout(head: list[Record], source: Source) -> Layout:
     rows = [record.cells for record in records]
     check_width(max(map(len, rows)))
     body = _Body(rows)
-    found = None if source.header is False else _find_header(rows, body, source)
+    found = None if source.header is False else _find_header(records, body, source)
     if found is None:
         titles = (_filled(row) == 1 < body.filled and not any(map(is_quantity, row)) for row in rows)
         top = start = next((i for i, is_title in enumerate(titles) if not is_title), 0)

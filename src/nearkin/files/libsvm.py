@@ -11,7 +11,6 @@ from nearkin.files.text import Text
 from nearkin.tables.table import Table
 
 _PAIR = re.compile(r"([0-9]{1,18}):([-+]?(?:[0-9]+\.?[0-9]*+|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|nan)")
-_CLOCK = re.compile(r"[0-9]{1,2}:[0-5][0-9]")
 _BATCH_CELLS = 1 << 23
 
 
@@ -20,11 +19,10 @@ def _words(line: str) -> list[str]:
 
 
 def is_libsvm(head: list[str]) -> bool:
-    pairs = [word for line in head[:5] for word in _words(line)[1:]]
-    # "2024-05-01 10:30" is a date and a time.
-    return 2 * sum(bool(_PAIR.fullmatch(word)) for word in pairs) > len(pairs) and not all(
-        map(_CLOCK.fullmatch, pairs)
-    )
+    rows = [words for words in map(_words, head) if words]
+    pairs = [word for words in rows for word in words[1:]]
+    labelled = all(_PAIR.fullmatch(words[0]) or _PAIR.fullmatch(f"0:{words[0]}") for words in rows)
+    return labelled and 2 * sum(bool(_PAIR.fullmatch(word)) for word in pairs) > len(pairs)
 
 
 def _rows(text: Text) -> Iterator[tuple[int, str, dict[int, float]]]:
