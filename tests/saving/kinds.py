@@ -14,6 +14,7 @@ X = np.arange(48).reshape(16, 3) ** 3 % 53 / 8
 LABELS, NUMBERS = np.array(list("abcb") * 4), np.arange(16.0)
 FRAME = pd.DataFrame(X, columns=["u", "v", "w"])
 GAPS = np.where(X > 5, np.nan, X)
+MIXED = FRAME.assign(w=GAPS[:, 2], town=LABELS, day=pd.date_range("2020-01-01", periods=16))
 GRAPH = nearkin.kneighbors_graph(X, 6, mode="distance", include_self=True)
 
 
@@ -77,6 +78,15 @@ KINDS = {
             X, NUMBERS
         ),
         lambda model: model.predict(X) + model.cv.get_n_splits(),
+    ),
+    # Learned weights may round differently on another CPU, so this one is asked only about its own rows.
+    "table-classifier": (
+        lambda: nearkin.TableClassifier(1).fit(MIXED, X[:, 0] > 3),
+        lambda model: model.predict_proba(MIXED),
+    ),
+    "table-regressor": (
+        lambda: nearkin.TableRegressor(3, metric="gower", missing="neighbors").fit(MIXED, NUMBERS),
+        lambda model: model.predict_interval(MIXED),
     ),
 }
 

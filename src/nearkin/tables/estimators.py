@@ -150,8 +150,8 @@ class _TableEstimator(Estimator):
             return table
         if len(table.names) != len(names):
             raise ValueError(
-                f"X has {len(table.names)} features, but {type(self).__name__} is expecting {len(names)} features "
-                "as input"
+                f"X has {len(table.names)} features, but {type(self).__name__} is expecting "
+                f"{len(names)} features as input"
             )
         return Table(names, (table[name] for name in table.names))
 

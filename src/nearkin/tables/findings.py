@@ -56,7 +56,7 @@ def leaks(columns: Sequence[Column], sample: Sample, target: str) -> Iterator[Fi
             misses[np.flatnonzero((steps != 0) & ~same)[: sample.n_classes - 1]] = 0
         if len(misses) > max(len(y) / 2, 3 * sample.n_classes) and misses.mean() < 0.01 * chance:
             message = (
-                f"Column {column.name!r} alone gives {target!r} away. If it is not known before {target!r} is, "
+                f"Column {column.name!r} alone gives {target!r} away. If it is not known beforehand, "
                 "the score is too high: leave it out with ignore (--ignore)."
             )
             yield Finding("leak", column.name, message)

@@ -11,6 +11,7 @@ RATE = 0.15
 FIRST_SPREAD = 2.4  # The standard deviation of distances at the start.
 FORGIVEN = 0.02  # Added to the right class's share, so that a wrong label cannot rule the loss.
 CUTS = (0.02, 0.05, 0.1, 0.2)  # Axes that add less to the usual distance may be dropped.
+TOLL = 0.5  # What an axis of pure noise takes off the loss, summed over the rows that it was fitted to.
 
 
 class SoftVote:
@@ -92,10 +93,10 @@ def learn_weights(fresh: np.ndarray, stored: np.ndarray, sample: Sample, start: 
 
 
 def _pruned(vote: SoftVote, weights: np.ndarray, parts: np.ndarray) -> np.ndarray:
-    """Set the lightest axes to zero, as far as that does not raise the loss."""
+    """Set the lightest axes to zero, as far as the loss gains no more from them than it would from noise."""
     size = vote.sample.size
     asking, answering = np.arange(max(0, size - 512), size), slice(CANDIDATES)
     counts = {np.count_nonzero(parts > min(cut, parts.max() / 4)) for cut in (*CUTS, parts.max() / 20)}
     candidates = [weights * (parts >= np.sort(parts)[-count]) * (parts > 0) for count in sorted(counts)]
     losses = [vote.loss(vote.distances(each, asking, answering), asking, answering) for each in candidates]
-    return candidates[int(np.argmin(losses))]
+    return candidates[int(np.argmin(losses + TOLL * np.count_nonzero(candidates, axis=1) / size))]
