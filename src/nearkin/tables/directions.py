@@ -8,9 +8,7 @@ from nearkin.tables.features import FOLDS, MOST_TERMS, Feature, correlations, ou
 from nearkin.tables.sample import Sample
 
 MOST_DIRECTIONS = 8
-ROUNDS = 6
-POOL = 1.0
-PRUNE = 1.0
+POOLED_ROUNDS, ROUNDS = 2, 6
 
 
 class Directions(NamedTuple):
@@ -66,15 +64,18 @@ def _penalties(
         # Each column's estimate leans on the pooled one, as far as its own evidence is thin.
         pooled = sizes.sum() / max(used.sum(), 1e-9)
         used_by, size_by = np.bincount(mine, used), np.bincount(mine, sizes)
-        spread = (size_by + POOL * pooled) / (used_by + POOL) if step >= 2 else np.full(len(used_by), pooled)
+        spread = (
+            (size_by + pooled) / (used_by + 1) if step >= POOLED_ROUNDS else np.full(len(used_by), pooled)
+        )
         penalties[live] = np.clip(noise / (spread[mine] + 1e-300), 1e-3, 1e9)
         if step == ROUNDS - 2:
             # How much the fit would lose without each column, against what noise would give it.
+            # More rows allow a higher bar.
             weak = np.zeros(len(live), bool)
             for owner in np.unique(mine):
                 at = np.flatnonzero(mine == owner)
                 loss = np.sum(slopes[at] * np.linalg.solve(inverse[np.ix_(at, at)], slopes[at]))
-                weak[at] = loss < (np.log10(rows) - PRUNE) * noise * used[at].sum()
+                weak[at] = loss < (np.log10(rows) - 1) * noise * used[at].sum()
             penalties[live[weak]] = np.inf
             live = live[~weak]
     return penalties

@@ -1,7 +1,7 @@
 """TableClassifier and TableRegressor: the table model behind scikit-learn's protocol."""
 
 import warnings
-from dataclasses import fields
+from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any, ClassVar, Self
 
 import narwhals
@@ -35,9 +35,30 @@ def _is_named(X: Any) -> bool:
     return isinstance(X, dict | Table) or hasattr(type(X), "columns")
 
 
+@dataclass(repr=False, eq=False)
 class _TableEstimator(Estimator):
     _saved: ClassVar[tuple[str, ...]] = ("model_",)
-    model_: TableModel
+
+    n_neighbors: int | str = "auto"
+    _: KW_ONLY
+    weights: str = "auto"
+    metric: str = "auto"
+    p: float | None = None
+    scaling: str = "auto"
+    missing: str = "auto"
+    missing_values: Any = ()
+    ignore: Any = ()
+    kinds: Any = None
+    day_first: bool | None = None
+    decimal: str | None = None
+    column_weights: Any = "auto"
+    max_columns: int | None = None
+    pca: float | None = None
+    scoring: str | None = None
+    cv: Any = None
+    textbook: bool = False
+    random_state: Any = 0
+    n_jobs: int | None = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -178,35 +199,13 @@ class _TableEstimator(Estimator):
         return y
 
 
+@dataclass(repr=False, eq=False)
 class TableClassifier(ClassifierMixin, _TableEstimator):
     """Predicts a class from the nearest rows of a raw table, preparing and tuning itself."""
 
-    def __init__(
-        self,
-        n_neighbors: int | str = "auto",
-        *,
-        weights: str = "auto",
-        metric: str = "auto",
-        p: float | None = None,
-        tie_break: str = "auto",
-        class_weight: Any = None,
-        scaling: str = "auto",
-        missing: str = "auto",
-        missing_values: Any = (),
-        ignore: Any = (),
-        kinds: Any = None,
-        day_first: bool | None = None,
-        decimal: str | None = None,
-        column_weights: Any = "auto",
-        max_columns: int | None = None,
-        pca: float | None = None,
-        scoring: str | None = None,
-        cv: Any = None,
-        textbook: bool = False,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self._keep(locals())
+    _: KW_ONLY
+    tie_break: str = "auto"
+    class_weight: Any = None
 
     def _target(self, y: pa.Array) -> pa.Array:
         if pa.types.is_floating(y.type):
@@ -236,31 +235,6 @@ class TableClassifier(ClassifierMixin, _TableEstimator):
 
 class TableRegressor(RegressorMixin, _TableEstimator):
     """Predicts a quantity from the nearest rows of a raw table, preparing and tuning itself."""
-
-    def __init__(
-        self,
-        n_neighbors: int | str = "auto",
-        *,
-        weights: str = "auto",
-        metric: str = "auto",
-        p: float | None = None,
-        scaling: str = "auto",
-        missing: str = "auto",
-        missing_values: Any = (),
-        ignore: Any = (),
-        kinds: Any = None,
-        day_first: bool | None = None,
-        decimal: str | None = None,
-        column_weights: Any = "auto",
-        max_columns: int | None = None,
-        pca: float | None = None,
-        scoring: str | None = None,
-        cv: Any = None,
-        textbook: bool = False,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self._keep(locals())
 
     def predict(self, X: Any) -> np.ndarray:
         return self._predict(X).values

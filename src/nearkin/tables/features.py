@@ -16,12 +16,9 @@ MOST_CLASSES = 48  # Rarer classes are too thin to shape an axis, though they st
 MOST_COLUMNS = 800
 MOST_TERMS = 640
 FOLDS = 5
-LEVEL_AXES = 10
-LEVEL_TERMS = 40
-BENDS = 4
-PIECES = 4
-PIECE_ROWS = 300
-PIECE_ROOM = 100
+LEVEL_AXES, LEVEL_TERMS = 10, 40  # How many of a category's commonest levels get one of their own.
+BENDS = 4  # In the curve that a quantity adds to a direction.
+MOST_PIECES, ROWS_PER_PIECE, PIECES_IN_ALL = 4, 300, 100
 
 
 class Feature(NamedTuple):
@@ -59,7 +56,7 @@ def features(
     folds, target = sample.folds(FOLDS), outcomes(sample)
     count = int(np.count_nonzero(wanted))
     room = max(1, MOST_TERMS // count)
-    pieces = int(np.clip(min(len(values) // PIECE_ROWS, PIECE_ROOM // count), 1, PIECES))
+    pieces = int(np.clip(min(len(values) // ROWS_PER_PIECE, PIECES_IN_ALL // count), 1, MOST_PIECES))
     axes, terms = [], []
     for position in sample.column_order[wanted[sample.column_order]].tolist():
         column = columns[position]

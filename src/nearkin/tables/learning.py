@@ -15,7 +15,6 @@ from nearkin.tables.space import Space
 from nearkin.tables.weights import learn_weights
 
 FEWEST_ROWS = 12  # Weights learned from fewer would be noise.
-ADD = 0.5
 
 
 def build_space(columns: Sequence[Column], sample: Sample, settings: Settings, weights: np.ndarray) -> Space:
@@ -54,7 +53,8 @@ def _learned_space(
     stored = np.hstack([*(axis.block(sample.values) for axis in axes), directions.fitted / spread])
     count = directions.fitted.shape[1]
     start = np.ones(stored.shape[1])
-    start[-count:] = max(1, ADD * np.sqrt((len(start) - count) / count))
+    # The directions sum up many columns, so they start with more weight than one.
+    start[-count:] = max(1, np.sqrt((len(start) - count) / count) / 2)
     if not sample.n_classes:
         sample = sample._replace(y=outcomes(sample)[1])
     weights = learn_weights(fresh, stored, sample, start)

@@ -10,7 +10,6 @@ from nearkin.tables.settings import Settings
 from nearkin.tables.space import Space
 
 _QUANTILES = np.array([0, 0.005, *np.arange(1, 32) / 32, 0.995, 1])
-BLEND = 0.5
 
 
 def quantities(position: int, column: Column, values: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
@@ -65,7 +64,7 @@ def scaled(position: int, part: str, ordered: np.ndarray, scaling: str) -> Curve
     knots, median = knots_of(ordered), np.median(ordered)
     if scaling == "auto" and len(knots) > 1:
         # Ranks spread out a skewed column, and values keep the gaps that ranks would close.
-        blend = BLEND * ranked(knots, ordered) + (1 - BLEND) * softened(knots, ordered)
+        blend = (ranked(knots, ordered) + softened(knots, ordered)) / 2
         line = np.array([-1.0, 1.0]) if len(knots) == 2 else _standardised(blend, knots, ordered)
         return Curve(position, part, knots, line[:, None], np.interp([median], knots, line))
     centre, spread = 0.0, 1.0
