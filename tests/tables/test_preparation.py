@@ -61,6 +61,14 @@ def test_textbook_is_plain_knn(options):
     np.testing.assert_array_equal(ours.predict(Q), plain.predict(Q))
 
 
+@pytest.mark.parametrize(
+    "options", [{"metric": "nan_euclidean"}, {"textbook": True}, {"textbook": True, "p": 3}], ids=str
+)
+def test_any_metric_takes_hundreds_of_levels(options):
+    X, y = {"c": [f"c{n % 300}" for n in range(900)]}, np.arange(900) % 300 % 7
+    assert TableClassifier(3, **options).fit(X, y).partial_fit({"c": ["new"]}, [0]).score(X, y) == 1
+
+
 def test_fixed_choices_are_kept(iris):
     model = TableClassifier(4, weights="uniform", p=3).fit(*iris)
     assert model.best_params_ == {

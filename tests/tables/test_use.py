@@ -76,6 +76,13 @@ def test_added_rows_bring_new_classes_and_categories(penguins, options):
     assert model.added_since_tuning_ == 0
 
 
+def test_classes_added_beyond_the_training_range_stay_apart():
+    y = np.repeat(np.arange(4), 40)
+    X = np.random.default_rng(0).normal(size=(160, 3)) + 10 * y[:, None]
+    model = TableClassifier(3).fit(X[:80], y[:80]).partial_fit(X[80::2], y[80::2])
+    assert model.score(X[81::2], y[81::2]) == 1
+
+
 def test_a_failed_add_changes_nothing(penguins):
     X, y = penguins
     model = TableClassifier().fit(X, y)

@@ -47,6 +47,18 @@ class Curve(NamedTuple):
         follow_curve(x.copy(), self.knots.copy(), self.table.copy(), self.gap.copy(), points)
         return points
 
+    def extended(self) -> "Curve":
+        """Go on rising beyond the ends, ever more slowly, so that rows added out there still differ."""
+        if len(self.knots) == 1:
+            return self
+        steps = np.arange(5)
+        out = 1.5 * 10.0**steps * (self.knots[-1] - self.knots[0])
+        up = np.outer(steps + 1, self.table[-1] - self.table[0]) / 2
+        knots = np.concatenate([self.knots[0] - out[::-1], self.knots, self.knots[-1] + out])
+        return self._replace(
+            knots=knots, table=np.vstack([self.table[0] - up[::-1], self.table, self.table[-1] + up])
+        )
+
     def times(self, matrix: np.ndarray) -> "Curve":
         return self._replace(table=self.table @ matrix, gap=self.gap @ matrix)
 

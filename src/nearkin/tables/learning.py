@@ -32,6 +32,8 @@ def build_space(columns: Sequence[Column], sample: Sample, settings: Settings, w
         space = _learned_space(columns, sample, settings, weights > 0)
     else:
         space = plain_space(columns, sample.values, settings, weights)
+    for blocks in (space.own, space.shared):
+        blocks[:] = [block.extended() if isinstance(block, Curve) else block for block in blocks]
     if settings.pca is not None:
         from sklearn.decomposition import PCA
 

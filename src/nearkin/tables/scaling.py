@@ -9,6 +9,8 @@ from nearkin.tables.columns import Column
 from nearkin.tables.settings import Settings
 from nearkin.tables.space import Space
 
+WIDEST_DENSE = 256
+_SPARSE_METRICS = ("auto", "gower", "manhattan", "cityblock", "l1", "euclidean", "l2", "cosine", "jaccard")
 _QUANTILES = np.array([0, 0.005, *np.arange(1, 32) / 32, 0.995, 1])
 
 
@@ -102,4 +104,5 @@ def plain_space(
             )
             if scaling != "auto":
                 break
-    return Space(own)
+    wide = sum(block.width for block in own if isinstance(block, OneHot)) > WIDEST_DENSE
+    return Space(own, sparse=wide and settings.metric in _SPARSE_METRICS and settings.p is None)

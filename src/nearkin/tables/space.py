@@ -9,7 +9,6 @@ import numpy as np
 from nearkin.tables.blocks import BLOCKS, Block, Curve, Lookup, OneHot
 from nearkin.tables.columns import Column
 
-WIDEST_DENSE = 256
 _CHUNK = 2**15
 
 
@@ -26,11 +25,12 @@ class Space:
     trend: list[Block] = field(default_factory=list)  # For regression: they add up to a rough prediction.
     novel: list[Block] = field(default_factory=list)  # They tell apart categories that came after learning.
     learned: bool = False
+    sparse: bool = False
     projection: np.ndarray | None = None
 
     def encode(self, values: np.ndarray) -> Any:
         """The rows' vectors: an array, or a sparse one where categories make it very wide."""
-        if sum(block.width for block in self.own if isinstance(block, OneHot)) > WIDEST_DENSE:
+        if self.sparse:
             from scipy.sparse import csr_array, hstack
 
             wide = hstack([csr_array(block(values)) for block in self.own], format="csr")
@@ -95,7 +95,7 @@ class Space:
     def export_state(self) -> dict[str, Any]:
         lists = {name: value for name, value in vars(self).items() if isinstance(value, list)}
         blocks = {name: [[type(block).__name__, *block] for block in each] for name, each in lists.items()}
-        return {"blocks": blocks, "learned": self.learned, "projection": self.projection}
+        return {"blocks": blocks, **{name: value for name, value in vars(self).items() if name not in lists}}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Space":
@@ -108,4 +108,4 @@ class Space:
             for curve in curves
         ):
             raise ValueError("a column's scale is malformed")
-        return cls(**blocks, learned=state["learned"], projection=state["projection"])
+        return cls(**blocks, **{name: value for name, value in state.items() if name != "blocks"})
