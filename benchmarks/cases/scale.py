@@ -23,7 +23,7 @@ from benchmarks.harness import OURS, Case, Contest, Unavailable
 from benchmarks.truth import nearest_check
 
 SMALL, LARGE, WIDTH, K = 1_000_000, 10_000_000, 128, 10
-PARTITION_ROWS = 250_000  # Dask's usual 128 MB
+PARTITION_ROWS = 500_000
 Q = np.random.default_rng(1).standard_normal((2000, WIDTH), np.float32)
 
 
@@ -121,10 +121,16 @@ def _report_costs(client: Any, path: Path) -> None:
     task = _best_seconds(partial(tiny.search, Q[0], K)) / 1000
     del tiny
     time.sleep(1)  # Freeing its partitions is traffic too.
-    before, start = traffic(), time.perf_counter()
-    index = nearkin.distributed.Index(_partitions(path, LARGE, PARTITION_ROWS), client=client, method="scan")
-    index.search(Q[0], K)  # Codes the rows.
-    row, built = 2 * (time.perf_counter() - start) / LARGE, traffic()
+
+    def build() -> Any:
+        index = nearkin.distributed.Index(
+            _partitions(path, LARGE, PARTITION_ROWS), client=client, method="scan"
+        )
+        index.search(Q[0], K)  # Codes the rows.
+        return index
+
+    row, before = 2 * _best_seconds(build) / LARGE, traffic()
+    index, built = build(), traffic()
     pair = 2 * _best_seconds(lambda: index.search(Q, K)) / (LARGE * len(Q))
     moved = (traffic() - built) / (3 * 2 * len(Q))
     _report(
