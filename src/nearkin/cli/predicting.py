@@ -89,10 +89,17 @@ def _rounded(values: np.ndarray) -> np.ndarray:
         return np.where((scale >= 1) & (scale < 1e22), np.rint(values * scale) / scale, values)
 
 
-def _answers(
-    model: TableModel, prediction: Any, probabilities: bool, unfamiliar: bool
-) -> dict[str, np.ndarray]:
-    columns = {"prediction": _rounded(prediction.values) if model.classes is None else prediction.values}
+def _labels(model: TableModel, prediction: Any) -> pa.Array:
+    """Convert each class once, not once for each row."""
+    positions = {label: position for position, label in enumerate(model.labels)}
+    codes = np.fromiter(map(positions.__getitem__, prediction.values), np.int64)
+    return to_arrow(model.labels).take(to_arrow(codes))
+
+
+def _answers(model: TableModel, prediction: Any, probabilities: bool, unfamiliar: bool) -> dict[str, Any]:
+    columns = {
+        "prediction": _rounded(prediction.values) if model.classes is None else _labels(model, prediction)
+    }
     if model.classes is not None and probabilities:
         shares = _rounded(prediction.probabilities).T
         columns |= {f"probability_{label}": share for label, share in zip(model.classes, shares, strict=True)}
