@@ -43,7 +43,8 @@ def leaks(columns: Sequence[Column], sample: Sample, target: str) -> Iterator[Fi
     sample = sample.take(np.flatnonzero(np.append(True, (np.abs(steps) > 0).any(axis=1))))
     if sample.size < 12 or len(columns) < 2:
         return
-    y = sample.y
+    # By ranks, so that a few extreme targets do not decide.
+    y = sample.y if sample.n_classes else np.searchsorted(np.sort(sample.y), sample.y)
     chance = 1 - np.sum(np.square(np.bincount(y) / len(y))) if sample.n_classes else 2 * y.var()
     for column, values in zip(columns, sample.values.T, strict=True):
         order = np.argsort(values, kind="stable")

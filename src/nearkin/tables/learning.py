@@ -59,7 +59,8 @@ def _learned_space(
     start[-count:] = max(1, np.sqrt((len(start) - count) / count) / 2)
     if not sample.n_classes:
         sample = sample._replace(y=outcomes(sample)[1])
-    weights = learn_weights(fresh, stored, sample, start)
+    joined = np.concatenate([*(_continues(axis.block) for axis in axes), np.zeros(count, bool)])
+    weights = learn_weights(fresh, stored, sample, start, np.cumsum(~joined))
     *own_weights, shared_weights = np.split(weights, np.cumsum([axis.block.width for axis in axes]))
     own = [_weighted(axis.block, each) for axis, each in zip(axes, own_weights, strict=True) if each.any()]
     sums = [
@@ -70,10 +71,12 @@ def _learned_space(
     return Space(own, shared, [] if sample.n_classes or not shared else [*sums], learned=True)
 
 
+def _continues(block: Curve | Lookup) -> np.ndarray:
+    """Which of the block's axes are further stretches of the scale that its first axis begins."""
+    return block.table.any(axis=0) & (np.arange(block.width) > 0) & isinstance(block, Curve)
+
+
 def _weighted(block: Curve | Lookup, weights: np.ndarray) -> Block:
     """The block's axes that have weight. Stretches of one scale join again, which changes no distance."""
-    matrix = np.diag(weights)
-    if isinstance(block, Curve):
-        stretches = block.table.any(axis=0)
-        matrix = np.column_stack([weights * stretches, weights * ~stretches])
+    matrix = np.add.reduceat(np.diag(weights), np.flatnonzero(~_continues(block)), axis=1)
     return block.times(matrix[:, matrix.any(axis=0)])

@@ -69,8 +69,10 @@ class SoftVote:
         return slopes.sum(axis=1)
 
 
-def learn_weights(fresh: np.ndarray, stored: np.ndarray, sample: Sample, start: np.ndarray) -> np.ndarray:
-    """Weights for a Manhattan distance, which begin in proportion to `start`."""
+def learn_weights(
+    fresh: np.ndarray, stored: np.ndarray, sample: Sample, start: np.ndarray, units: np.ndarray
+) -> np.ndarray:
+    """Weights for a Manhattan distance, from `start` on. Axes with the same number in `units` are dropped as one."""
     rng, vote, size = np.random.default_rng(0), SoftVote(fresh, stored, sample), sample.size
     steps, batch = int(np.clip(size // 40, FEWEST_STEPS, MOST_STEPS)), min(QUERIES, size - size % FOUR)
     order = np.concatenate([rng.permutation(size) for _ in range(steps * batch // size + 1)])
@@ -89,7 +91,7 @@ def learn_weights(fresh: np.ndarray, stored: np.ndarray, sample: Sample, start: 
         energy += 0.05 * (slope**2 - energy)
         move = momentum / (1 - 0.8**step) / (np.sqrt(energy / (1 - 0.95**step)) + 1e-8)
         logs -= RATE * min(1, 2 - 2 * step / steps) * move
-    return _pruned(vote, np.exp(logs), np.exp(logs) * spreads)
+    return _pruned(vote, np.exp(logs), np.bincount(units, np.exp(logs) * spreads)[units])
 
 
 def _pruned(vote: SoftVote, weights: np.ndarray, parts: np.ndarray) -> np.ndarray:
