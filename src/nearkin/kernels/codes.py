@@ -14,7 +14,6 @@ from typing import Any
 
 from numba import float32, int16, int32, int64, uint8, uint64, void
 
-from nearkin.kernels import cpu
 from nearkin.kernels.compiler import inline
 from nearkin.kernels.distances import LANES
 from nearkin.kernels.jit import Plugin, plugin
@@ -53,9 +52,6 @@ ENCODE = void(Floats, int64, Floats, Bytes, Floats)  # point, width, frame, code
 call_encode = caller(ENCODE)
 encoder = plugin(ENCODE)
 
-_DotCode = uint8 if cpu.HAS_BYTE_DOT else int16
-# The byte instruction multiplies unsigned by signed, so rows are stored shifted.
-_ROW_SHIFT = 128 if cpu.HAS_BYTE_DOT else 0
 GAP_CODE = -32768
 
 
@@ -72,52 +68,57 @@ def _residual(point: Any, frame: Any, j: int) -> Any:
     return load(point, j, LANES) - load(frame, CENTRE + j, LANES)
 
 
-@inline
-def _round_at_own_scale(point: Any, width: int, frame: Any, code: Any, shift: int) -> Any:
-    """Give the largest value the highest level. Returns the squared length and the step, in reaches,
-    then the rounding error's length and the sum of the levels, in steps."""
-    peaks = squares = errors = sums = splat(0.0, LANES)
-    for j in range(0, width, LANES):
-        value = _residual(point, frame, j) * frame[PER_REACH]
-        peaks = maximum(absolute(value), peaks)
-        squares = multiply_add(value, value, squares)
-    square, peak = lane_sum(squares), max(lane_max(peaks), 1e-30)
-    if not square < 10 * HUGE:
-        return math.inf, 0.0, 0.0, 0.0
-    per_step = frame[LEVELS] / peak * frame[PER_REACH]
-    for j in range(0, width, LANES):
-        value = _residual(point, frame, j) * per_step
-        level = nearest_whole(value)
-        errors = multiply_add(value - level, value - level, errors)
-        sums += level
-        store(pointing_to(code, _DotCode), j, convert(convert(level, int32) + shift, _DotCode))
-    return square, peak / frame[LEVELS], math.sqrt(lane_sum(errors)), lane_sum(sums)
-
-
-@encoder
-def dot_row(point: Any, width: int, frame: Any, code: Any, terms: Any) -> None:
-    square, step, error, _ = _round_at_own_scale(point, width, frame, code, _ROW_SHIFT)
-    # A row too long for float32 is still at least this far from any query that the filter takes.
-    terms[FIRST] = square * (1 - SINGLE_MARGIN) if step > 0 else 5 * HUGE
-    terms[SECOND], terms[ERROR] = step, error
-    terms[LENGTH] = math.sqrt(square) / step + error if step > 0 else 0.0
-
-
-@encoder
-def dot_query(point: Any, width: int, frame: Any, code: Any, gauge: Any) -> None:
+def _dot_encoders(name: str, code_type: Any, row_shift: int) -> tuple[Plugin, Plugin]:
     """|x - q|² = |x|² + |q|² - 2 x·q, where the codes give x·q to within e_x |q| + |x̂| e_q."""
-    square, step, error, total = _round_at_own_scale(point, width, frame, code, 0)
-    if not square < HUGE / 10:
-        _set_gauge(gauge, 0.0, -math.inf, 1.0, math.inf)
-        return
-    length = math.sqrt(square) / step
-    doubt = float(
-        int((frame[ERROR] + SINGLE_MARGIN * frame[LENGTH]) * length + frame[LENGTH] * error * 1.001) + 2
-    )
-    margin = 1e-10 * square + 1e-20
-    _set_gauge(gauge, -2 * step, square - margin, frame[REACH] * frame[REACH], 2 * margin)
-    pointing_to(gauge, int32)[START] = int(doubt - _ROW_SHIFT * total)  # may wrap; the sum then wraps back
-    gauge[PER_FIRST], gauge[PER_SECOND] = 3 * SINGLE_MARGIN, 4.001 * step * doubt
+
+    @inline
+    def round_at_own_scale(point: Any, width: int, frame: Any, code: Any, shift: int) -> Any:
+        """Give the largest value the highest level. Returns the squared length and the step, in reaches,
+        then the rounding error's length and the sum of the levels, in steps."""
+        peaks = squares = errors = sums = splat(0.0, LANES)
+        for j in range(0, width, LANES):
+            value = _residual(point, frame, j) * frame[PER_REACH]
+            peaks = maximum(absolute(value), peaks)
+            squares = multiply_add(value, value, squares)
+        square, peak = lane_sum(squares), max(lane_max(peaks), 1e-30)
+        if not square < 10 * HUGE:
+            return math.inf, 0.0, 0.0, 0.0
+        per_step = frame[LEVELS] / peak * frame[PER_REACH]
+        for j in range(0, width, LANES):
+            value = _residual(point, frame, j) * per_step
+            level = nearest_whole(value)
+            errors = multiply_add(value - level, value - level, errors)
+            sums += level
+            store(pointing_to(code, code_type), j, convert(convert(level, int32) + shift, code_type))
+        return square, peak / frame[LEVELS], math.sqrt(lane_sum(errors)), lane_sum(sums)
+
+    def row(point: Any, width: int, frame: Any, code: Any, terms: Any) -> None:
+        square, step, error, _ = round_at_own_scale(point, width, frame, code, row_shift)
+        # A row too long for float32 is still at least this far from any query that the filter takes.
+        terms[FIRST] = square * (1 - SINGLE_MARGIN) if step > 0 else 5 * HUGE
+        terms[SECOND], terms[ERROR] = step, error
+        terms[LENGTH] = math.sqrt(square) / step + error if step > 0 else 0.0
+
+    def query(point: Any, width: int, frame: Any, code: Any, gauge: Any) -> None:
+        square, step, error, total = round_at_own_scale(point, width, frame, code, 0)
+        if not square < HUGE / 10:
+            _set_gauge(gauge, 0.0, -math.inf, 1.0, math.inf)
+            return
+        length = math.sqrt(square) / step
+        doubt = float(
+            int((frame[ERROR] + SINGLE_MARGIN * frame[LENGTH]) * length + frame[LENGTH] * error * 1.001) + 2
+        )
+        margin = 1e-10 * square + 1e-20
+        _set_gauge(gauge, -2 * step, square - margin, frame[REACH] * frame[REACH], 2 * margin)
+        pointing_to(gauge, int32)[START] = int(doubt - row_shift * total)  # may wrap; the sum then wraps back
+        gauge[PER_FIRST], gauge[PER_SECOND] = 3 * SINGLE_MARGIN, 4.001 * step * doubt
+
+    return Plugin(ENCODE, row, f"{name}_row"), Plugin(ENCODE, query, f"{name}_query")
+
+
+# The byte instruction multiplies unsigned by signed, so rows are stored shifted.
+BYTE_DOT = _dot_encoders("byte_dot", uint8, 128)
+SHORT_DOT = _dot_encoders("short_dot", int16, 0)
 
 
 @inline
@@ -164,8 +165,8 @@ def _byte_encoders(name: str, *, largest: bool) -> tuple[Plugin, Plugin]:
     return Plugin(ENCODE, row, f"{name}_row"), Plugin(ENCODE, query, f"{name}_query")
 
 
-sum_row, sum_query = _byte_encoders("sum", largest=False)
-max_row, max_query = _byte_encoders("max", largest=True)
+SUM = _byte_encoders("sum", largest=False)
+MAX = _byte_encoders("max", largest=True)
 
 
 @inline

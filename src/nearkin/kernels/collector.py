@@ -16,7 +16,7 @@ from numba import int64
 
 from nearkin.kernels.compiler import inline, lean, method
 from nearkin.kernels.jit import lean_kernel
-from nearkin.kernels.ordering import SPARE, kth_bound, sort_pairs
+from nearkin.kernels.ordering import SPARE, kth_bound, sort_spread_pairs
 from nearkin.kernels.pointers import at, prefetch
 
 MOST_OFFERS = 512  # at one time
@@ -69,7 +69,7 @@ SLOT = np.dtype([("query", "i8"), ("count", "i8"), ("review_at", "i8"), ("limit"
 
 def allocate_pending(slots: int, k: int) -> Pending:
     capacity = 4 * k + 140 + MOST_OFFERS + SPARE
-    found = (2, 2 * k + 256 + SPARE)
+    found = (3, 2 * k + 256 + SPARE)
     return Pending(
         np.empty((slots, capacity)),
         np.empty((slots, capacity)),
@@ -140,8 +140,13 @@ def _merge_found(job: Any, query: int, found: int) -> None:
     kept_distances, kept_ids = at(answers.distances, query), at(answers.ids, query)
     for i in range(earlier):
         distances[found + i], ids[found + i] = kept_distances[i], kept_ids[i]
-    distances, ids = sort_pairs(
-        distances, ids, total, at(pending.found_distances, 1), at(pending.found_ids, 1)
+    distances, ids = sort_spread_pairs(
+        distances,
+        ids,
+        total,
+        at(pending.found_distances, 1),
+        at(pending.found_ids, 1),
+        at(pending.found_ids, 2),
     )
     for i in range(min(total, k)):
         kept_distances[i], kept_ids[i] = distances[i], ids[i]

@@ -21,6 +21,7 @@ from nearkin.kernels.codes import (
 from nearkin.kernels.compiler import inline, lean
 from nearkin.kernels.distances import LANES
 from nearkin.kernels.jit import lean_kernel
+from nearkin.kernels.ordering import kth_bound
 from nearkin.kernels.pointers import at, by_reference, pointing_to
 from nearkin.kernels.points import embed_vector, fetch, read_vector
 from nearkin.kernels.tiles import WORD_ROWS
@@ -82,13 +83,8 @@ def _fit_frame(frame: Any, samples: Any, width: int) -> None:
         for j in range(0, width, LANES):
             peaks = maximum(absolute(load(at(samples, i), j, LANES) - load(frame, CENTRE + j, LANES)), peaks)
         reaches[i] = lane_max(peaks)
-    typical = largest = 0.0
-    for i in range(FRAME_SAMPLE):
-        smaller = 0
-        for other in range(FRAME_SAMPLE):
-            smaller += reaches[other] < reaches[i]
-        typical = max(typical, reaches[i]) if smaller <= FRAME_SAMPLE // 2 else typical
-        largest = max(largest, reaches[i])
+    typical = kth_bound(reaches, FRAME_SAMPLE, FRAME_SAMPLE // 2 + 1, math.inf)
+    largest = kth_bound(reaches, FRAME_SAMPLE, FRAME_SAMPLE, math.inf)
     reach = min(1.1 * largest, 2 * typical) if typical > 0 else largest
     # Outside this range its square is unsafe. Any reach gives true bounds, if poor ones.
     frame[REACH] = reach if 1e-140 < reach < 1e140 else 1.0
@@ -110,13 +106,13 @@ def encode_leaves(
         if count == 0:
             continue
         for i in range(FRAME_SAMPLE):
-            read_vector(
-                space,
-                rows,
-                leaves.rows[start + (i * 10 % FRAME_SAMPLE) * count // FRAME_SAMPLE],
-                at(samples, FRAME_SAMPLE + 3 if space.embed else i),
-            )
-            embed_vector(space, at(samples, FRAME_SAMPLE + 3), at(samples, i))
+            fetch(rows, leaves.rows[start + i * count // FRAME_SAMPLE])
+        for i in range(min(ahead, count)):
+            fetch(rows, leaves.rows[start + i])
+        for i in range(FRAME_SAMPLE):
+            sample = at(samples, FRAME_SAMPLE + 3 if space.embed else i)
+            read_vector(space, rows, leaves.rows[start + i * count // FRAME_SAMPLE], sample)
+            embed_vector(space, sample, at(samples, i))
         _fit_frame(frame, samples, width)
         frame[LEVELS], frame[IS_IRREGULAR] = coder.levels, 0.0
         largest = splat(0.0, TERMS)

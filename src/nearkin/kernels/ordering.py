@@ -84,16 +84,25 @@ def kth_bound(values: Any, count: int, k: int, ceiling: float) -> float:
 
 
 @inline
+def _earlier_bits(distances: Any, ids: Any, distance: float, row_id: int) -> int:
+    return mask_bits((distances < distance) ^ ((distances == distance) & (ids < row_id)))
+
+
+@lean
 def _place_by_rank(distances: Any, ids: Any, count: int, to_distances: Any, to_ids: Any) -> None:
+    """Sort up to _RUN pairs."""
+    first_distances, first_ids, valid = load(distances, 0, _LANES), load(ids, 0, _LANES), (1 << count) - 1
     for i in range(count):
-        distance, row_id, earlier = distances[i], ids[i], 0
-        for j in range(0, count, 8):
-            others = load(distances, j, 8)
+        earlier = _earlier_bits(first_distances, first_ids, distances[i], ids[i])
+        if count > _LANES:
             earlier |= (
-                mask_bits((others < distance) ^ ((others == distance) & (load(ids, j, 8) < row_id))) << j
+                _earlier_bits(
+                    load(distances, _LANES, _LANES), load(ids, _LANES, _LANES), distances[i], ids[i]
+                )
+                << _LANES
             )
-        rank = count_bits(earlier & ((1 << count) - 1))
-        to_distances[rank], to_ids[rank] = distance, row_id
+        rank = count_bits(earlier & valid)
+        to_distances[rank], to_ids[rank] = distances[i], ids[i]
 
 
 @lean
@@ -122,3 +131,39 @@ def sort_pairs(distances: Any, ids: Any, count: int, spare_distances: Any, spare
                 left, right = left + 1 - takes_right, right + takes_right
         run *= 2
     return spare_distances, spare_ids
+
+
+@lean
+def sort_spread_pairs(
+    distances: Any, ids: Any, count: int, spare_distances: Any, spare_ids: Any, ends: Any
+) -> tuple[Any, Any]:
+    """Like `sort_pairs`, but in linear time where the distances are spread out. `ends` is a third buffer."""
+    low, high = math.inf, -math.inf
+    for i in range(count if count > _RUN else 0):
+        low, high = min(low, distances[i]), max(high, distances[i])
+    if not 1e-290 < high - low < math.inf:
+        return sort_pairs(distances, ids, count, spare_distances, spare_ids)
+    buckets = count // 2
+    per_distance = (buckets - 1) / (high - low)
+    for bucket in range(buckets + 1):
+        ends[bucket] = 0
+    for i in range(count):
+        ends[int((distances[i] - low) * per_distance) + 1] += 1
+    for bucket in range(buckets):
+        ends[bucket + 1] += ends[bucket]
+    for i in range(count):
+        bucket = int((distances[i] - low) * per_distance)
+        spare_distances[ends[bucket]], spare_ids[ends[bucket]] = distances[i], ids[i]
+        ends[bucket] += 1
+    start = 0
+    for bucket in range(buckets):
+        stop = ends[bucket]
+        if bucket + 1 == buckets or ends[bucket + 1] - start > _LANES:
+            to_distances, to_ids = at(distances, start), at(ids, start)
+            sorted_distances, sorted_ids = sort_pairs(
+                at(spare_distances, start), at(spare_ids, start), stop - start, to_distances, to_ids
+            )
+            for i in range(stop - start if stop - start > _RUN else 0):
+                to_distances[i], to_ids[i] = sorted_distances[i], sorted_ids[i]
+            start = stop
+    return distances, ids

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import uint32, uint64
+from numba import uint64
 
 from nearkin.kernels.collector import (
     Answers,
@@ -18,13 +18,15 @@ from nearkin.kernels.collector import (
     settle,
     wants_upper_bounds,
 )
-from nearkin.kernels.compiler import lean
+from nearkin.kernels.compiler import inline, lean
 from nearkin.kernels.distances import LANES, call_distance
 from nearkin.kernels.jit import lean_kernel
 from nearkin.kernels.pointers import at, by_reference, is_set, prefetch
 from nearkin.kernels.points import Space, call_prepare
 from nearkin.kernels.vectors import (
+    absolute,
     count_bits,
+    lane_sum,
     load,
     lowest_bit,
     mask_bits,
@@ -32,11 +34,14 @@ from nearkin.kernels.vectors import (
     reinterpret,
     splat,
     store,
+    where,
+    zeros_like,
 )
 
 # How a distance follows from two rows' sizes and a sum over the columns that they share.
 UNFILTERED, COSINE, SQUARES, ABSOLUTES, UNEQUAL, JACCARD, DICE = range(7)
 BLOCK = 32
+STRIP = 2048
 _NEGATIVE_ZERO = 1 << 63
 
 
@@ -61,12 +66,17 @@ class SparseJob(NamedTuple):
     rule: int
     rows: Side
     queries: Side
+    # Columns that many rows use, written out in full, because vectors then beat a list.
+    common_places: np.ndarray  # for each column, its place among them, or -1
+    common_columns: np.ndarray  # strip x place x row
+    cursors: np.ndarray  # for each entry of the queries
     members: Members
     scale: Scale
     answers: Answers
     pending: Pending
     sums: np.ndarray  # -0.0 marks a row that shares no column with the query
     vectors: np.ndarray  # two rows of zeros, and one for bounds
+    strangers_seen: np.ndarray  # for each slot
     filled: np.ndarray  # one count for each lane
     stop: np.ndarray
 
@@ -106,67 +116,79 @@ class SparseJob(NamedTuple):
         return distance
 
 
+@inline
+def _term(rule: int, x: Any, q: float) -> Any:
+    if rule == ABSOLUTES:
+        return (absolute(x) + abs(q) - absolute(x - q)) * 0.5
+    return where(x == q, zeros_like(x) + 1.0, 0.5) if rule == UNEQUAL else x * q
+
+
 @lean
-def _add_shared_columns(job: Any, query: int) -> None:
-    terms, postings, sums = job.queries.terms, job.rows.terms, at(job.sums)
+def _add_shared_columns(job: Any, query: int, start: int) -> None:
+    """Sum over the strip of rows from `start` on. Each cursor stays where the next strip begins."""
+    terms, postings, rule, sums = job.queries.terms, job.rows.terms, job.rule, at(job.sums)
+    rows, values, stop = at(postings.positions), at(postings.values), start + STRIP
     for entry in range(terms.starts[query], terms.starts[query + 1]):
         column, q = terms.positions[entry], terms.values[entry]
-        start, count = postings.starts[column], postings.starts[column + 1] - postings.starts[column]
-        rows, values = at(at(postings.positions), start), at(at(postings.values), start)
-        if job.rule == ABSOLUTES:
-            for i in range(count):
-                sums[uint32(rows[i])] += (abs(values[i]) + abs(q) - abs(values[i] - q)) * 0.5
-        elif job.rule == UNEQUAL:
-            for i in range(count):
-                sums[uint32(rows[i])] += 1.0 if values[i] == q else 0.5
+        if job.common_places[column] >= 0:
+            strip = at(job.common_columns, start // STRIP, job.common_places[column])
+            for row in range(0, min(STRIP, job.members.ids.size - start), BLOCK):
+                x, total = load(strip, row, BLOCK), load(sums, row, BLOCK)
+                store(sums, row, where(x != 0.0, total + _term(rule, x, q), total))
         else:
-            for i in range(count):
-                sums[uint32(rows[i])] += values[i] * q
+            i, end = job.cursors[entry] if start else postings.starts[column], postings.starts[column + 1]
+            while i < end and rows[i] < stop:
+                sums[rows[i] - start] += lane_sum(_term(rule, load(values, i, 1), q))
+                i += 1
+            job.cursors[entry] = i
 
 
 @lean
-def _offer_rows(job: Any, slot: int, query: int) -> None:
-    rule, state, total = job.rule, job.pending.slots[slot], job.members.ids.size
-    sums, sizes, bounds = at(job.sums), at(job.rows.sizes), at(job.vectors, 2)
+def _offer_rows(job: Any, slot: int, query: int, start: int) -> None:
+    rule, state, members = job.rule, job.pending.slots[slot], job.members
+    sums, sizes, bounds = at(job.sums), at(job.rows.sizes, start), at(job.vectors, 2)
+    count, query_size = min(STRIP, members.ids.size - start), job.queries.sizes[query]
     # Under these metrics all rows that share nothing tie at 1, and only the first few can be wanted.
-    is_capped = (rule in (COSINE, JACCARD, DICE)) and wants_upper_bounds(job)
-    strangers_wanted = depth(job) if is_capped and (rule == COSINE or job.queries.sizes[query] > 0) else total
-    for start in range(0, total, BLOCK):
-        shared, size = load(sums, start, BLOCK), load(sizes, start, BLOCK) + job.queries.sizes[query]
-        store(sums, start, splat(-0.0, BLOCK))
+    is_capped = wants_upper_bounds(job) and (rule == COSINE or (rule >= JACCARD and query_size > 0))
+    for row in range(0, count, BLOCK):
+        shared, size = load(sums, row, BLOCK), load(sizes, row, BLOCK) + query_size
+        store(sums, row, splat(-0.0, BLOCK))
         distance, doubt = size - shared * 2.0, size * 1e-9
-        if rule in (JACCARD, DICE):
+        if rule >= JACCARD:
             distance, doubt = (
                 distance / maximum(size - shared if rule == JACCARD else size, 1.0),
-                splat(0.0, BLOCK),
+                zeros_like(size),
             )
         # Overflow gives NaN, which must pass.
-        hits = ~mask_bits(distance - doubt > state.limit) & ((1 << min(BLOCK, total - start)) - 1)
+        hits = ~mask_bits(distance - doubt > state.limit) & ((1 << min(BLOCK, count - row)) - 1)
         strangers = mask_bits(reinterpret(shared, uint64) == uint64(_NEGATIVE_ZERO))
-        hits &= ~strangers if strangers_wanted <= 0 else -1
+        hits &= ~strangers if is_capped and job.strangers_seen[slot] >= depth(job) else -1
         if hits:
             store(bounds, 0, maximum(distance - doubt, 0.0))
             store(bounds, BLOCK, distance + doubt)
             (lows, highs, rows), added = free_places(job, slot), count_bits(hits)
             for hit in range(added):
                 i, hits = lowest_bit(hits), hits & (hits - 1)
-                lows[hit], highs[hit], rows[hit] = bounds[i], bounds[BLOCK + i], start + i
-                is_live = job.members.is_live.size == 0 or job.members.is_live[start + i]
-                strangers_wanted -= (strangers >> i) & is_live
+                lows[hit], highs[hit], rows[hit] = bounds[i], bounds[BLOCK + i], start + row + i
+                is_live = members.is_live.size == 0 or members.is_live[rows[hit]]
+                job.strangers_seen[slot] += (strangers >> i) & is_live
             offer(job, slot, added, rule != UNFILTERED)
-            if is_set(at(job.stop)):
-                return
 
 
 @lean_kernel
-def search_sparse(job: Any, slot: int, first: int, last: int) -> None:
+def search_sparse(job: Any, first: int, last: int) -> None:
+    """All queries take each strip of rows in turn, so that its columns and sums stay in the cache."""
     job = by_reference(job)
-    for query in range(first, last):
-        if is_set(at(job.stop)):
-            return
-        begin(job, slot, query, 0.0)
-        if job.rule != UNFILTERED:
-            _add_shared_columns(job, query)
-        _offer_rows(job, slot, query)
+    for slot in range(last - first):
+        begin(job, slot, first + slot, 0.0)
+        job.strangers_seen[slot] = 0
+    for start in range(0, job.members.ids.size, STRIP):
+        for slot in range(last - first):
+            if is_set(at(job.stop)):
+                return
+            if job.rule != UNFILTERED:
+                _add_shared_columns(job, first + slot, start)
+            _offer_rows(job, slot, first + slot, start)
+    for slot in range(last - first):
         prepare_to_settle(job, slot)
         settle(job, slot)

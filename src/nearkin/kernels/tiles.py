@@ -274,14 +274,17 @@ def _step(
     return Step(name, norm, value_bits, lane_bytes, levels, *encoders, tile, pair_tile)
 
 
-_DOT_BITS = 8 if cpu.HAS_BYTE_DOT else 16
-DOT = _step(
-    "dot", 2, _DOT_BITS, 4, (codes.dot_row, codes.dot_query),
-    _add_products if cpu.HAS_BYTE_DOT else _add_short_products, _dot_score,
-    lambda width: min(2 ** (_DOT_BITS - 1) - 1, math.isqrt(2**30 // width)),
+SHORT_DOT = _step(
+    "short_dot", 2, 16, 4, codes.SHORT_DOT, _add_short_products, _dot_score,
+    lambda width: min(32767, math.isqrt(2**30 // width)),
 )  # fmt: skip
-SUM = _step("sum", 1, 8, 8, (codes.sum_row, codes.sum_query), _add_gaps, _sum_score)
-MAX = _step("max", math.inf, 8, 4, (codes.max_row, codes.max_query), _keep_largest_gap, _max_score)
+BYTE_DOT = _step(
+    "byte_dot", 2, 8, 4, codes.BYTE_DOT, _add_products, _dot_score,
+    lambda width: min(127, math.isqrt(2**30 // width)),
+)  # fmt: skip
+DOT = BYTE_DOT if cpu.HAS_BYTE_DOT else SHORT_DOT
+SUM = _step("sum", 1, 8, 8, codes.SUM, _add_gaps, _sum_score)
+MAX = _step("max", math.inf, 8, 4, codes.MAX, _keep_largest_gap, _max_score)
 GAPS = _step(
     "gaps", 0, 16, 4, (codes.gaps_row, codes.gaps_query), _add_shared_squares, _gaps_score,
     lambda width: min(16383, math.isqrt(2**28 // width)),

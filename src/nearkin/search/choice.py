@@ -25,6 +25,7 @@ class Plan(NamedTuple):
     method: str
     reason: str
     leaf_rows: int = 0  # of the tree
+    needs_fine_codes: bool = False
     query_seconds: float = 0.0  # a rough estimate, for one query on one core
 
     def improves_on(self, built: "Plan") -> bool:
@@ -85,14 +86,16 @@ def choose(
     verify_row = 12 + 0.2 * width
     loop_query, collect = rows * verify_row, 150 + 60 * k
     if step is None:
-        return Plan("loop", "this metric has no filter", 0, loop_query / 1e9)
+        return Plan("loop", "this metric has no filter", query_seconds=loop_query / 1e9)
     scan_build = 60_000 + 10 * width * 27 + rows * (25 + 0.5 * width)
     scan_query = rows * (0.07 + 0.0025 * code_bytes(step, width))
     if method == "auto" and query_count * (loop_query - scan_query - k * verify_row) < scan_build:
-        return Plan("loop", "the search is too small to repay coding the rows", 0, loop_query / 1e9)
+        return Plan(
+            "loop", "the search is too small to repay coding the rows", query_seconds=loop_query / 1e9
+        )
 
     def scan(reason: str) -> Plan:
-        return Plan("scan", reason, 0, (scan_query + collect) / 1e9)
+        return Plan("scan", reason, 0, width <= 4, (scan_query + collect) / 1e9)
 
     if method == "scan" or not step.norm:
         return scan(
@@ -117,5 +120,7 @@ def choose(
         "tree",
         reason,
         _leaf_rows(shape.dimension, rows, width, k),
+        # In few dimensions, neighbours lie close together even by the measure of a leaf.
+        shape.dimension < 5 and width <= 128,
         (scan_query * visited_share + collect) / 1e9,
     )

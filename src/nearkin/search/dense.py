@@ -7,7 +7,7 @@ import numpy as np
 from nearkin.kernels.codes import GAUGE_SIZE
 from nearkin.kernels.collector import Members, Pending, allocate_pending
 from nearkin.kernels.scan import MOST_SLOTS, Batch, Job, Layout, search
-from nearkin.kernels.tiles import SCORE_STRIDE, TILE_QUERIES
+from nearkin.kernels.tiles import SCORE_STRIDE, SHORT_DOT, TILE_QUERIES
 from nearkin.kernels.tree import MOST_KEYS, MOST_LEVELS
 from nearkin.search.arrays import aligned_empty, aligned_zeros
 from nearkin.search.choice import Plan, choose
@@ -84,6 +84,7 @@ class DenseSearcher:
             if self._built is None or plan is not self._built[0]:
                 step = choose_step(metric, matrix)
                 if step and plan.method != "loop":
+                    step = SHORT_DOT if plan.needs_fine_codes and step.norm == 2 else step
                     picks, next_copy = distinct_rows(matrix)
                     self._built = (
                         plan,

@@ -7,7 +7,7 @@ import numpy as np
 from nearkin.kernels import sparse as kernels
 from nearkin.kernels.collector import Members, allocate_pending
 from nearkin.kernels.distances import LANES
-from nearkin.kernels.sparse import BLOCK, Compressed, Side, SparseJob
+from nearkin.kernels.sparse import BLOCK, STRIP, Compressed, Side, SparseJob
 from nearkin.search.arrays import Matrix, aligned_empty, aligned_zeros
 from nearkin.search.choice import Plan
 from nearkin.search.metrics import Metric, padded
@@ -74,28 +74,42 @@ class SparseSearcher:
     def _rows(self) -> Side:
         return self._side(self._matrix, by_column=True)
 
+    @cached_property
+    def _common(self) -> tuple[np.ndarray, np.ndarray]:
+        """The columns that a quarter of the rows use. In full, they take under thrice their lists' room."""
+        (starts, rows, values), total = self._rows.terms, self._matrix.shape[0]
+        columns = np.flatnonzero(np.diff(starts) >= max(total, BLOCK) / 4)
+        places = np.full(len(starts) - 1, -1, np.int32)
+        places[columns] = np.arange(len(columns))
+        written_out = aligned_zeros((-(-total // STRIP), len(columns), min(STRIP, total + BLOCK)), np.float64)
+        for place, column in enumerate(columns):
+            entries = slice(starts[column], starts[column + 1])
+            written_out[rows[entries] // STRIP, place, rows[entries] % STRIP] = values[entries]
+        return places, written_out
+
     def search(self, request: Request, members: Members) -> None:
         metric, rows, queries = self._metric, self._rows, self._side(request.queries, by_column=False)
-        (count, k), total, space = request.answers.ids.shape, len(members.ids), self._metric.space
+        (count, k), total = request.answers.ids.shape, len(members.ids)
         longest_pair = sum(int(np.diff(side.exact.starts).max()) for side in (rows, queries))
         width = max(2 * BLOCK, min(LANES * longest_pair, padded(metric.width)))
+        cursors = np.empty(request.queries.nnz, np.int64)
+        shared = (
+            metric.space,
+            self._rule,
+            rows,
+            queries,
+            *self._common,
+            cursors,
+            members,
+            metric.scale,
+            request.answers,
+        )
 
         def work(first: int, last: int, stop: np.ndarray) -> None:
-            sums = aligned_empty(rows.sizes.shape, np.float64)
+            sums, slots = aligned_empty((STRIP,), np.float64), last - first
             sums.fill(-0.0)
-            scratch = sums, np.zeros((3, width)), np.empty(LANES, np.int64), stop
-            job = SparseJob(
-                space,
-                self._rule,
-                rows,
-                queries,
-                members,
-                metric.scale,
-                request.answers,
-                allocate_pending(1, k),
-                *scratch,
-            )
-            kernels.search_sparse(job, 0, first, last)
+            scratch = sums, np.zeros((3, width)), np.empty(slots, np.int64), np.empty(LANES, np.int64)
+            kernels.search_sparse(SparseJob(*shared, allocate_pending(slots, k), *scratch, stop), first, last)
 
-        chunk = max(16, 400_000 // total, min(256, count // (8 * request.threads)))
+        chunk = max(1, min(128, 40_000 // k, max(-(-count // request.threads), 100_000 // total)))
         request.run(work, chunk, total, self._matrix.nnz + total)
