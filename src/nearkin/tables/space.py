@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.tables.blocks import BLOCKS, Block, Curve, Lookup, OneHot
+from nearkin.tables.blocks import BLOCKS, Block, Lookup, OneHot
 from nearkin.tables.columns import Column
 
+_BLOCK_LISTS = ("own", "shared", "trend", "novel")
 _CHUNK = 2**15
 
 
@@ -93,19 +94,22 @@ class Space:
         return not before
 
     def export_state(self) -> dict[str, Any]:
-        lists = {name: value for name, value in vars(self).items() if isinstance(value, list)}
-        blocks = {name: [[type(block).__name__, *block] for block in each] for name, each in lists.items()}
-        return {"blocks": blocks, **{name: value for name, value in vars(self).items() if name not in lists}}
+        listed = {
+            name: [[type(each).__name__, *each] for each in getattr(self, name)] for name in _BLOCK_LISTS
+        }
+        return vars(self) | listed
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Space":
-        lists = state["blocks"].items()
-        blocks = {name: [BLOCKS[kind](*fields) for kind, *fields in each] for name, each in lists}
-        curves = (block for each in blocks.values() for block in each if isinstance(block, Curve))
-        # The kernel that follows a curve checks no bounds.
-        if not all(
-            len(curve.knots) and curve.table.shape == (*curve.knots.shape, *curve.gap.shape)
-            for curve in curves
-        ):
-            raise ValueError("a column's scale is malformed")
-        return cls(**blocks, **{name: value for name, value in state.items() if name != "blocks"})
+        blocks: dict[str, Any] = {name: [_block(*each) for each in state[name]] for name in _BLOCK_LISTS}
+        return cls(**state | blocks)
+
+
+def _block(kind: str, *fields: Any) -> Block:
+    block = BLOCKS[kind](*fields)
+    # The kernel that follows a curve checks no bounds.
+    if kind == "Curve" and not (
+        len(block.knots) and block.table.shape == block.knots.shape + block.gap.shape
+    ):
+        raise ValueError("a column's scale is malformed")
+    return block

@@ -72,7 +72,7 @@ class SoftVote:
 def learn_weights(
     fresh: np.ndarray, stored: np.ndarray, sample: Sample, start: np.ndarray, units: np.ndarray
 ) -> np.ndarray:
-    """Weights for a Manhattan distance, from `start` on. Axes with the same number in `units` are dropped as one."""
+    """Weights for a Manhattan distance, from `start` on. Axes of one number in `units` are dropped as one."""
     rng, vote, size = np.random.default_rng(0), SoftVote(fresh, stored, sample), sample.size
     steps, batch = int(np.clip(size // 40, FEWEST_STEPS, MOST_STEPS)), min(QUERIES, size - size % FOUR)
     order = np.concatenate([rng.permutation(size) for _ in range(steps * batch // size + 1)])
