@@ -79,6 +79,11 @@ def test_definitions_are_scipys(metric):
     np.testing.assert_allclose(Index(ROWS, metric).search(ROWS[:20] + 0.1, 5), expected, atol=1e-12)
 
 
+def test_proportional_rows_are_one_distribution():
+    rows = np.arange(1, 200)[:, None] * [1 / 3, 0.7]
+    assert Index(rows, "jensenshannon").search(rows, 199)[0].max() < 1e-7
+
+
 def test_callables_and_precomputed_distances():
     expected = Index(ROWS, "manhattan").search(None, 3)
     scaled = Index(ROWS, lambda a, b, by: np.abs(a - b).sum() * by, metric_params={"by": 1})

@@ -6,7 +6,8 @@ import numpy as np
 
 from nearkin.kernels.codes import GAUGE_SIZE
 from nearkin.kernels.collector import Members, Pending, allocate_pending
-from nearkin.kernels.scan import MOST_SLOTS, Batch, Job, Layout, search
+from nearkin.kernels.job import MOST_SLOTS, Batch, Job, Layout
+from nearkin.kernels.scan import search
 from nearkin.kernels.tiles import SCORE_STRIDE, SHORT_DOT, TILE_QUERIES
 from nearkin.kernels.tree import MOST_KEYS, MOST_LEVELS
 from nearkin.search.arrays import aligned_empty, aligned_zeros

@@ -7,9 +7,9 @@ import numpy as np
 from nearkin.kernels import tiles
 from nearkin.kernels.codes import CENTRE
 from nearkin.kernels.copies import link_copies
+from nearkin.kernels.job import Layout
 from nearkin.kernels.leaves import FRAME_SAMPLE, Coder, Leaves, encode_leaves
 from nearkin.kernels.points import Rows, reader
-from nearkin.kernels.scan import Layout
 from nearkin.kernels.tiles import WORD_ROWS, Step
 from nearkin.search.arrays import aligned_empty, aligned_zeros
 from nearkin.search.metrics import Metric, padded

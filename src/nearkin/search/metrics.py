@@ -209,7 +209,7 @@ class Metric:
 
     @cached_property
     def domain(self) -> Domain:
-        if self.name == PRECOMPUTED:
+        if self.name in (PRECOMPUTED, "jensenshannon"):
             return _NOT_NEGATIVE
         if callable(self.name):
             return Domain(allows_nan=True)
