@@ -1,10 +1,13 @@
 """What is learned helps, is honest, and does not depend on row order or class names."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import recall_score
 from sklearn.model_selection import GroupKFold, TimeSeriesSplit
+from threadpoolctl import threadpool_info
 
 from nearkin import TableClassifier, TableRegressor
 from nearkin.kernels.encoding import add_distances, add_slopes, follow_curve
@@ -74,6 +77,14 @@ def test_row_order_column_order_and_class_names_change_nothing(penguins, rng):
     )
     np.testing.assert_array_equal(first.encode(X), second.encode(X))
     np.testing.assert_allclose(first.predict_proba(X), second.predict_proba(X)[:, ::-1], atol=1e-12)
+
+
+def test_threads_change_nothing_and_blas_gets_its_own_back(penguins):
+    before = threadpool_info()
+    with ThreadPoolExecutor(3) as pool:
+        models = list(pool.map(lambda jobs: TableClassifier(n_jobs=jobs).fit(*penguins), [1, 2, 4]))
+    assert threadpool_info() == before
+    assert len({model.predict_proba(penguins[0]).tobytes() for model in models}) == 1
 
 
 def test_scores_are_at_chance_for_shuffled_labels(rng):

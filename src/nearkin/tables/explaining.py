@@ -1,25 +1,22 @@
 """The stored rows behind predictions, and the stored rows that their own neighbours contradict."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nearkin.estimators.blocks import map_nearest
 from nearkin.estimators.neighbourhood import Neighbourhood
 from nearkin.estimators.vote import vote_weights
+from nearkin.tables.fitted import FittedModel
 from nearkin.tables.results import Explanation
 from nearkin.tables.table import Table
 from nearkin.tables.voting import Voter, new_index
-
-if TYPE_CHECKING:
-    from nearkin.tables.model import TableModel
 
 COLUMNS_NAMED = 3
 WITNESSES = 7  # The fewest neighbours that may contradict a label.
 
 
-def explain(model: "TableModel", table: Table) -> list[Explanation]:
+def explain(model: FittedModel, table: Table) -> list[Explanation]:
     if len(table) == 0:
         return []
     choice, values, classes = model.prepared.tuned.choice, model.values(table), model.classes
@@ -56,7 +53,7 @@ def explain(model: "TableModel", table: Table) -> list[Explanation]:
     return explanations
 
 
-def contradicted(model: "TableModel") -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def contradicted(model: FittedModel) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The strength is the winner's lead over the row's label, or the error in multiples of the usual one."""
     choice, voter, classes, y = model.prepared.tuned.choice, model.voter, model.classes, model.y
     _, firsts, copies = np.unique(model.copy_groups(model.rows), return_index=True, return_inverse=True)

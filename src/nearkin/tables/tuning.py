@@ -10,6 +10,7 @@ from nearkin.estimators.blocks import map_nearest
 from nearkin.estimators.neighbourhood import Neighbourhood
 from nearkin.search.threads import map_chunks, thread_count
 from nearkin.tables import scores
+from nearkin.tables.blas import one_blas_thread
 from nearkin.tables.intervals import Errors
 from nearkin.tables.sample import Sample, Split, held_out
 from nearkin.tables.settings import Settings
@@ -55,6 +56,7 @@ class Grid(NamedTuple):
         )
 
 
+@one_blas_thread()
 def tune(
     sample: Sample,
     build: Callable[[Sample], Space],
