@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import nearkin
-from benchmarks import data, peers
+from benchmarks import data, embeddings, peers
 from benchmarks.harness import OURS, Case, Contest
 from benchmarks.truth import nearest_check
 
@@ -164,6 +164,9 @@ def cases() -> Iterator[Case]:
         yield case("main", name, 3, load, peers.BRUTE, metric)
     yield case(
         "headline", "Fashion-MNIST, all 10,000 queries", 8, partial(data.fashion_split, 10_000), peers.BRUTE
+    )
+    yield case(
+        "headline", "sentence embeddings, 50,000 x 384, cosine", 4, embeddings.load, peers.BRUTE, "cosine"
     )
     yield from _few_columns()
     for name, target in _TABLES.items():

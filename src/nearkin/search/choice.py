@@ -8,14 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.kernels.tiles import Step
+from nearkin.kernels.tiles import BYTE_DOT, SHORT_DOT, Step
 from nearkin.kernels.tree import MOST_KEYS
-from nearkin.search.layout import as_rows, code_bytes
+from nearkin.search.arrays import is_read_only_map
+from nearkin.search.layout import code_bytes
 from nearkin.search.metrics import Metric
-from nearkin.search.tree import sample_points
+from nearkin.search.probe import probe
 
-_PROBE_ROWS, _PROBE_QUERIES, _PROBE_NEIGHBOURS = 256, 6, 8
-_PROBE_COST = 250_000
 _BY_EFFORT = ("loop", "scan", "tree")
 
 
@@ -24,51 +23,18 @@ class Plan(NamedTuple):
 
     method: str
     reason: str
-    leaf_rows: int = 0  # of the tree
-    needs_fine_codes: bool = False
     query_seconds: float = 0.0  # a rough estimate, for one query on one core
+    leaf_rows: int = 0  # of the tree
+    has_fine_codes: bool = False  # 16 bits where 8 would be usual
 
     def improves_on(self, built: "Plan") -> bool:
-        return _BY_EFFORT.index(self.method) > _BY_EFFORT.index(built.method)
-
-
-class _Geometry(NamedTuple):
-    dimension: float  # how many dimensions the rows fill around a point
-    contrast: float  # a typical row's distance over the k-th neighbour's
-    blurred_share: float  # of the rows, which codes on one common frame cannot tell from neighbours
-
-
-@np.errstate(all="ignore")
-def _geometry(points: np.ndarray, probes: np.ndarray, norm: float, share_wanted: float) -> _Geometry:
-    distances = np.array([np.linalg.norm(points - probe, norm, axis=1) for probe in probes])
-    distances = np.sort(np.where(distances > 0, distances, np.inf))  # Copies say nothing about the shape.
-    nearest, typical = distances[:, :_PROBE_NEIGHBOURS], distances[:, distances.shape[1] // 2]
-    # The maximum-likelihood estimate: within a radius r lie about r ** dimension rows.
-    growth = np.nan_to_num(np.log(nearest[:, -1:] / nearest[:, :-1]), nan=1, posinf=1).mean()
-    kth = nearest[:, 0] * (share_wanted * len(points)) ** growth
-    contrast = np.sort(np.nan_to_num(typical / kth, nan=1))[len(probes) // 2]
-    power = 2 if norm == 2 else 1
-    is_blurred = (distances / typical[:, None]) ** power < ((kth / typical) ** power + 0.02)[:, None]
-    return _Geometry(1 / max(growth, 0.01), float(contrast), float(is_blurred.mean()))
-
-
-def _probe(metric: Metric, step: Step, matrix: np.ndarray, queries: np.ndarray, k: int) -> _Geometry:
-    def sample(source: np.ndarray, size: int) -> np.ndarray:
-        picks = np.arange(size) * 0.618034 % 1 * len(source)
-        return sample_points(metric.space, as_rows(source), picks.astype(np.int32))
-
-    points = sample(matrix, _PROBE_ROWS)
-    around_rows = _geometry(points, points[:_PROBE_QUERIES], step.norm, k / len(matrix))
-    # In a few dimensions, boxes prune wherever the queries lie.
-    if around_rows.dimension < 6 or not len(queries):
-        return around_rows
-    around_queries = _geometry(points, sample(queries, _PROBE_QUERIES), step.norm, k / len(matrix))
-    return around_queries._replace(dimension=around_rows.dimension)
+        effort, built_effort = _BY_EFFORT.index(self.method), _BY_EFFORT.index(built.method)
+        return (effort, self.has_fine_codes) > (built_effort, built.has_fine_codes)
 
 
 def _leaf_rows(dimension: float, rows: int, width: int, k: int) -> int:
     """Small leaves prune better, but each visit codes the query again, and dimensions multiply visits."""
-    wanted = max(128 * 2 ** (dimension / 4), 4 * k)
+    wanted = max(180 * 2 ** (dimension / 4), 4 * k)
     return int(max(min(wanted, 4096, rows / 16), 128, min(512, 4 * width)))
 
 
@@ -83,44 +49,51 @@ def choose(
 ) -> Plan:
     """`query_count` includes earlier searches, so that an index in steady use earns its tree."""
     rows, width = matrix.shape
-    verify_row = 12 + 0.2 * width
-    loop_query, collect = rows * verify_row, 150 + 60 * k
+    verify_row = 12 + 0.25 * width
+    loop = rows * verify_row
     if step is None:
-        return Plan("loop", "this metric has no filter", query_seconds=loop_query / 1e9)
-    scan_build = 60_000 + 10 * width * 27 + rows * (25 + 0.5 * width)
-    scan_query = rows * (0.07 + 0.0025 * code_bytes(step, width))
-    if method == "auto" and query_count * (loop_query - scan_query - k * verify_row) < scan_build:
-        return Plan(
-            "loop", "the search is too small to repay coding the rows", query_seconds=loop_query / 1e9
-        )
-
-    def scan(reason: str) -> Plan:
-        return Plan("scan", reason, 0, width <= 4, (scan_query + collect) / 1e9)
-
-    if method == "scan" or not step.norm:
-        return scan(
-            "it was asked for" if method == "scan" else "boxes cannot bound this metric, so it has no tree"
-        )
-    tree_build = 200_000 + rows * 20 + (500_000 + 15_000 * width + rows * (40 + width)) * (width > MOST_KEYS)
-    if method == "auto" and (
-        rows < 512 or query_count * (scan_query + loop_query / 20) < tree_build + _PROBE_COST
+        return Plan("loop", "this metric has no filter", loop / 1e9)
+    collect, tiles = 150 + k * (50 + verify_row), rows * (0.05 + 0.0025 * code_bytes(step, width))
+    scan_build = 60_000 + 270 * width + rows * (25 + 0.5 * width)
+    if method == "auto" and query_count * (loop - tiles - k * verify_row) < scan_build:
+        return Plan("loop", "the search is too small to repay coding the rows", loop / 1e9)
+    if not step.norm:
+        return Plan("scan", "boxes cannot bound this metric, so it has no tree", (tiles + collect) / 1e9)
+    tree_build = 200_000 + rows * (14 + 3 * min(width, MOST_KEYS))
+    tree_build += (500_000 + 8000 * width + rows * width) * (width > MOST_KEYS)
+    if method != "tree" and (
+        rows < 512 or query_count * (tiles + loop / 20) < tree_build + 4000 * (width + 60)
     ):
-        return scan("there are too few rows or queries to repay a tree")
-    shape = _probe(metric, step, matrix, queries, k)
-    visited_share = min(1.0, (2.0 / max(shape.contrast, 1)) ** 1.6)
-    saving = scan_query * (1 - visited_share) + loop_query * shape.blurred_share
+        return Plan(
+            "scan",
+            "there are too few rows or queries to repay a tree",
+            (tiles + collect) / 1e9,
+            0,
+            width <= 4,
+        )
+
+    shape = probe(metric.space, step.norm, matrix, queries, k)
+    blurred = shape.finely_blurred if step is SHORT_DOT else shape.blurred
+    # A memory map is there to save memory, so wide rows keep their small codes.
+    may_refine = step is BYTE_DOT and not (width > 32 and is_read_only_map(matrix))
+    blurred_row = verify_row + 40
+    scan, fine_scan = tiles + blurred * blurred_row, 2 * tiles + shape.finely_blurred * blurred_row
+    is_fine = bool(may_refine and fine_scan < scan)
+    # At a very high contrast the sample misjudges the blur, and a wrong scan is the costlier error.
+    scan = (fine_scan if is_fine else scan) + loop / 50 * (shape.contrast > 20)
+    # Wide rows gain from a lower contrast, since a skipped leaf saves them more than a visit adds.
+    visited_share = min(1.0, ((2.2 if width < 100 else 1.7) / max(shape.contrast, 1)) ** 1.6)
+    tree = 1.15 * visited_share * tiles * (1 + is_fine) + (not is_fine) * min(blurred / 2, 300) * blurred_row
     finding = (
         f"the rows fill about {math.ceil(min(shape.dimension, width))} dimensions, "
         f"and a typical row is {shape.contrast:.2g} times as far as a neighbour"
     )
-    if method == "auto" and query_count * saving < tree_build:
-        return scan(f"{finding}: a tree would not pay off over {query_count:,} queries")
+    if method == "scan" or (method == "auto" and query_count * (scan - tree) < tree_build):
+        reason = f"{finding}: a tree would not pay off over {query_count:,} queries"
+        return Plan(
+            "scan", "it was asked for" if method == "scan" else reason, (scan + collect) / 1e9, 0, is_fine
+        )
     reason = "it was asked for" if method == "tree" else f"{finding}: a tree can skip rows"
-    return Plan(
-        "tree",
-        reason,
-        _leaf_rows(shape.dimension, rows, width, k),
-        # In few dimensions, neighbours lie close together even by the measure of a leaf.
-        shape.dimension < 5 and width <= 128,
-        (scan_query * visited_share + collect) / 1e9,
-    )
+    # In few dimensions, neighbours lie close together even by the measure of a leaf.
+    is_fine |= may_refine and shape.dimension < 6 and width <= 128
+    return Plan("tree", reason, (tree + collect) / 1e9, _leaf_rows(shape.dimension, rows, width, k), is_fine)

@@ -85,7 +85,7 @@ class DenseSearcher:
             if self._built is None or plan is not self._built[0]:
                 step = choose_step(metric, matrix)
                 if step and plan.method != "loop":
-                    step = SHORT_DOT if plan.needs_fine_codes and step.norm == 2 else step
+                    step = SHORT_DOT if plan.has_fine_codes and step.norm == 2 else step
                     picks, next_copy = distinct_rows(matrix)
                     self._built = (
                         plan,

@@ -32,6 +32,19 @@ def _multiply(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return product
 
 
+def _orthonormal(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Gram-Schmidt, again to stay clear of BLAS. Also returns the lengths. Dependent columns become 0."""
+    basis, lengths = np.zeros(columns.shape[::-1]), np.zeros(columns.shape[1])
+    for i, column in enumerate(columns.T):
+        rest = column
+        for _ in range(2):  # The second pass removes what rounding left.
+            rest = rest - np.einsum("k,kj->j", np.einsum("kj,j->k", basis[:i], rest), basis[:i])
+        lengths[i] = math.sqrt((rest * rest).sum())
+        if lengths[i] > 1e-10 * np.abs(column).max() + 1e-100:
+            basis[i] = rest / lengths[i]
+    return basis.T, lengths
+
+
 def _directions(points: np.ndarray, norm: float) -> tuple[np.ndarray, np.ndarray]:
     """An origin, and MOST_KEYS directions of wide spread along which no distance grows in this norm."""
     origin = np.nan_to_num(np.median(points[:15], axis=0), posinf=0, neginf=0)
@@ -48,11 +61,11 @@ def _directions(points: np.ndarray, norm: float) -> tuple[np.ndarray, np.ndarray
     columns = np.ascontiguousarray(offsets.T)
     leading = np.random.default_rng(0).standard_normal((width, MOST_KEYS))
     for _ in range(3):  # Subspace iteration, towards the principal directions.
-        leading, stretch = np.linalg.qr(_multiply(columns, _multiply(offsets, leading)))
+        leading, stretch = _orthonormal(_multiply(columns, _multiply(offsets, leading)))
     if norm == 2:
         directions[:] = leading
     else:  # Each column joins one key, with a sign.
-        strongest = np.abs(leading * np.abs(stretch.diagonal()) ** 0.25).argmax(axis=1)
+        strongest = np.abs(leading * stretch**0.25).argmax(axis=1)
         directions[np.arange(width), strongest] = np.sign(leading[np.arange(width), strongest])
     return origin, directions
 
