@@ -5,6 +5,7 @@ import os
 import pickle
 import sys
 import tempfile
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, cached_property
@@ -13,10 +14,20 @@ from typing import Any
 
 import numba
 from numba.core import serialize
-from numba.core.caching import FunctionCache
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime import rtsys
+from numba.misc.appdirs import user_cache_dir
 
 from nearkin.kernels.compiler import FLAGS, LEAN_FLAGS, LeanPipeline
+
+if hasattr(os, "register_at_fork"):  # A child forked while another thread compiles could never compile.
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
 
 
 @cache
@@ -26,39 +37,62 @@ def _sources_digest() -> str:
     return hashlib.sha256(sources + toolchain.encode()).hexdigest()[:16]
 
 
-class _KernelCache(FunctionCache):
-    """One file per compiled signature, named by a digest of all kernel sources.
+def _cache_folders() -> list[Path]:
+    """All are read, so a cache that another user filled still serves. The first writable one is written."""
+    if numba.config.CACHE_DIR:
+        return [Path(numba.config.CACHE_DIR, "nearkin")]
+    users = Path(user_cache_dir("nearkin", appauthor=False))  # Relative for a user who has no home.
+    return [Path(__file__).with_name("__pycache__"), *[users] * users.is_absolute()]
 
-    Numba's own cache misses edits to helpers in other files, and numbers its files through a shared
-    index, which processes that compile at the same time can mix up.
+
+class _KernelCache(NullCache):
+    """One checksummed file per compiled signature, named by a digest of all kernel sources.
+
+    Numba's own cache misses edits to helpers in other files, runs damaged machine code, and numbers its
+    files through a shared index, which processes that compile at the same time can mix up.
     """
 
-    def _path(self, signature: Any, codegen: Any) -> Path:
-        key = (self._py_func.__module__, tuple(getattr(signature, "args", signature)), codegen.magic_tuple())
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+
+    def _paths(self, signature: Any, codegen: Any) -> list[Path]:
+        key = (self._function.__module__, tuple(getattr(signature, "args", signature)), codegen.magic_tuple())
         variant = hashlib.sha256(repr(key).encode()).hexdigest()[:16]
-        return Path(self.cache_path, f"{self._py_func.__name__}.{_sources_digest()}.{variant}.nbc")
+        name = f"{self._function.__name__}.{_sources_digest()}.{variant}.nbc"
+        return [folder / name for folder in _cache_folders()]
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        try:
-            stored = pickle.loads(self._path(sig, target_context.codegen()).read_bytes())
-        except (OSError, EOFError, pickle.UnpicklingError):
-            return None
-        # Loading needs only the allocator. A full refresh of the context imports most of Numba and SciPy.
-        rtsys.initialize(target_context)
-        return self._impl.rebuild(target_context, stored)
+        for path in self._paths(sig, target_context.codegen()):
+            try:
+                stored = path.read_bytes()
+            except OSError:
+                continue
+            if stored[-4:] == _checksum(stored[:-4]):
+                # Loading needs only the allocator. Refreshing the context imports most of Numba and SciPy.
+                rtsys.initialize(target_context)
+                return CompileResult._rebuild(target_context, *pickle.loads(stored[:-4]))
+        return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
-        if not self._impl.check_cachable(data):
+        if data.library.has_dynamic_globals:  # It holds addresses that only this process can use.
             return
-        with suppress(OSError), tempfile.TemporaryDirectory(dir=self.cache_path) as folder:
-            draft = Path(folder, "kernel")
-            draft.write_bytes(serialize.dumps(self._impl.reduce(data)))
-            os.replace(draft, self._path(data.signature, data.codegen))
+        content = serialize.dumps(data._reduce())
+        for path in self._paths(data.signature, data.codegen):
+            with suppress(OSError):  # With no folder to write to, each process compiles.
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+                    draft = Path(folder, "kernel")
+                    draft.write_bytes(content + _checksum(content))
+                    draft.replace(path)
+                return
+
+
+def _checksum(content: bytes) -> bytes:
+    return zlib.crc32(content, 1).to_bytes(4)  # Started from 1, so that a run of zeros does not pass.
 
 
 def _with_cache(compiled: Any, function: Callable[..., Any]) -> Any:
-    with suppress(RuntimeError):  # Raised when no folder is writable: compile in each process then.
-        compiled._cache = _KernelCache(function)
+    compiled._cache = _KernelCache(function)
     return compiled
 
 
