@@ -1,5 +1,6 @@
 """Replace a file whole or not at all."""
 
+import errno
 import os
 import secrets
 import stat
@@ -16,6 +17,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         with open(path, "wb") as stream:
             yield stream
         return
+    if os.path.exists(path) and not os.access(path, os.W_OK):  # Renaming would ignore the protection.
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(path))
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".{target.name[:40]}.{secrets.token_hex(6)}.tmp")
     try:
@@ -27,7 +30,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
         os.replace(draft, target)
     except OSError as error:
-        if error.filename == str(draft):  # Name the file that the user knows.
+        if error.errno and error.filename in (str(draft), None):  # Name the file that the user knows.
             raise OSError(error.errno, error.strerror, os.fspath(path)) from None
         raise
     finally:

@@ -94,6 +94,8 @@ def _encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
         return {"range": [value.start, value.stop, value.step]}
     if getattr(value, "format", None) == "csr":
         return {"csr": _encode([value.data, value.indices, value.indptr, value.shape], arrays)}
+    if hasattr(value, "to_numpy") and hasattr(value, "shape"):  # Such as variances given as frame.var().
+        return _encode_array(value.to_numpy(), arrays)
     for kind, (text_type, write, _) in _TEXTS.items():
         if isinstance(value, text_type):
             return {kind: write(value)}
