@@ -7,7 +7,7 @@ import statistics
 import sys
 from collections import defaultdict
 
-from benchmarks import cases, harness, machine
+from benchmarks import cases, chart, harness, machine
 
 
 def _cell(name: str, outcome: harness.Outcome) -> str:
@@ -27,6 +27,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("words", nargs="*", help="run only the cases whose group or name holds one of these")
     parser.add_argument("--avx2", action="store_true", help="hold nearkin and the peers' BLAS to AVX2")
+    parser.add_argument("--chart", metavar="FILE.svg", help="draw the group `main` into this file")
     arguments = parser.parse_args()
     machine.configure(avx2_only=arguments.avx2)
     modules = [
@@ -35,13 +36,15 @@ def main() -> int:
     ]
     print(machine.describe())
     print("\n| case | ratio | target | nearkin | peers, fastest first |\n| --- | --- | --- | --- | --- |")
-    ratios, all_right = defaultdict(list), True
+    ratios, charted, all_right = defaultdict(list), {}, True
     for case in (case for module in modules for case in module.cases() if _is_chosen(case, arguments.words)):
         try:
             outcomes = harness.run(case)
         except harness.Unavailable as reason:
             print(f"| {case.group}: {case.name} | | | skipped | {reason} |")
             continue
+        if case.group == "main":
+            charted[case.name] = dict(outcomes)
         ours = outcomes.pop(harness.OURS)
         peers = sorted(outcomes.items(), key=lambda item: item[1].seconds)
         ratio = peers[0][1].seconds / ours.seconds
@@ -60,6 +63,8 @@ def main() -> int:
         "\nGeometric means:",
         ", ".join(f"{group} {statistics.geometric_mean(values):.1f}x" for group, values in ratios.items()),
     )
+    if arguments.chart:
+        chart.draw(charted, arguments.chart)
     return 0 if all_right else 1
 
 

@@ -43,6 +43,7 @@ def _estimator(module: Any, algorithm: str) -> Callable[..., np.ndarray]:
 def faiss_flat(X: np.ndarray, Q: np.ndarray, k: int, metric: str, p: float) -> np.ndarray:
     if metric == "hamming":
         index = faiss.IndexBinaryFlat(X.shape[1])
+        index.query_batch_size = len(Q)  # Its default of 32 starts the threads over and over.
         index.add(np.packbits(X, axis=1))
         return index.search(np.packbits(Q, axis=1), k)[1]
     if metric == "cosine":

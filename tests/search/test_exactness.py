@@ -47,7 +47,7 @@ def _draw(random, metric, shape):
     X, Q = make_values(random, shape, rows, random.choice([1, 3, 7, 20]), columns)
     params = {}
     if metric in ("minkowski", "weighted"):
-        params["p"] = random.choice([0.5, 1.5, 3, 2.5, 7, 200] + [1, 2, np.inf] * (metric == "weighted"))
+        params["p"] = random.choice([0.5, 0.7, 1.5, 3, 2.2, 7, 200] + [1, 2, np.inf] * (metric == "weighted"))
     if metric == "weighted":
         metric, params["w"] = "minkowski", random.choice([0, 0.01, 1, 3, 50], columns)
     elif metric == "seuclidean":

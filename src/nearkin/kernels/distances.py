@@ -22,6 +22,7 @@ from nearkin.kernels.vectors import (
     maximum,
     power,
     splat,
+    square_root,
     store,
     where,
 )
@@ -116,11 +117,13 @@ def chebyshev(x: Any, q: Any, width: int, settings: Any) -> float:
 @lean
 def _power_sum(gaps: Any, width: int, p: float, weights: Any, weighted: bool) -> float:
     total = splat(0.0, LANES)
-    is_small_whole = p <= 16 and p == int(p)
+    # pow is far slower than the products and the root that these exponents need.
+    is_simple, is_whole = p <= 16 and 2 * p == int(2 * p), p == int(p)
     for j in range(0, width, LANES):
         gap = term = load(gaps, j, LANES)
-        if is_small_whole:
-            for _ in range(int(p) - 1):
+        if is_simple:
+            term = gap if is_whole else square_root(gap)
+            for _ in range(int(p) - is_whole):
                 term *= gap
         else:
             term = power(gap, p)

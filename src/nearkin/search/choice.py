@@ -69,7 +69,7 @@ def choose(
             "there are too few rows or queries to repay a tree",
             (tiles + collect) / 1e9,
             0,
-            width <= 4,
+            width <= 4 or rows < 2 * width,
         )
 
     shape = probe(metric.space, step.norm, matrix, queries, k)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.kernels.points import Space
+from nearkin.kernels.tiles import BYTE_DOT, SHORT_DOT
 from nearkin.search.layout import as_rows
 from nearkin.search.tree import sample_points
 
@@ -33,6 +34,10 @@ def _blur_widths(points: np.ndarray, norm: float, typical: np.ndarray) -> np.nda
     return np.full_like(typical, step * (2 * width if norm == 1 else 4))
 
 
+def _refinement(width: int) -> float:
+    return SHORT_DOT.levels(width) / BYTE_DOT.levels(width)
+
+
 def _measure(points: np.ndarray, probes: np.ndarray, norm: float, rows: int, k: int) -> Geometry:
     distances = np.array([np.linalg.norm(points - probe, norm, axis=1) for probe in probes])
     distances = np.sort(np.where(distances > 0, distances, np.inf))  # Copies say nothing about the shape.
@@ -52,7 +57,9 @@ def _measure(points: np.ndarray, probes: np.ndarray, norm: float, rows: int, k: 
 
     widths = _blur_widths(points, norm, typical)
     contrast = _middle(np.where(np.isfinite(typical / kth), typical / kth, 1))
-    return Geometry(float(dimension), contrast, blurred(widths), blurred(widths / 50))
+    return Geometry(
+        float(dimension), contrast, blurred(widths), blurred(widths / _refinement(points.shape[1]))
+    )
 
 
 @np.errstate(all="ignore")
