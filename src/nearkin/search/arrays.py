@@ -56,8 +56,10 @@ def to_dense(values: Any, name: str) -> np.ndarray:
     try:
         array = values.toarray() if is_sparse(values) else np.asarray(values)
         if array.dtype.kind == "O":
+            if "pandas" in sys.modules:  # Its nullable columns mark a gap with NA, which is no number.
+                array = np.where(sys.modules["pandas"].isna(array), np.nan, array)
             array = array.astype(np.float64)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name} must be rows of numbers, all equally long: {error}") from error
     if array.dtype.kind not in "biuf":
         raise ValueError(

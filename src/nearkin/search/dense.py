@@ -15,7 +15,7 @@ from nearkin.search.choice import Plan, choose
 from nearkin.search.layout import as_rows, choose_step, coded_layout, distinct_rows, unfiltered_layout
 from nearkin.search.metrics import Metric, padded
 from nearkin.search.request import LONG_WORK_VALUES, Request
-from nearkin.search.threads import NEVER_STOP
+from nearkin.search.threads import NEVER_STOP, ProcessLock
 from nearkin.search.tree import NO_PICKS, order_queries
 
 _FEW = np.arange(24, dtype=np.int32)
@@ -68,7 +68,7 @@ class DenseSearcher:
         self._metric, self._matrix, self._method = metric, matrix, method
         self._built: tuple[Plan, Layout, np.ndarray] | None = None
         self._queries_seen = self._reconsider_at = 0
-        self._building = threading.Lock()
+        self._building = ProcessLock()
 
     def plan(self, queries: np.ndarray, k: int) -> Plan:
         seen = self._queries_seen + len(queries)

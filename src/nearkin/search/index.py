@@ -1,6 +1,5 @@
 """The public search index."""
 
-import threading
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
@@ -17,7 +16,7 @@ from nearkin.search.queries import Queries, given_queries, stored_queries
 from nearkin.search.radius import checked_radii, search_within
 from nearkin.search.request import NO_IDS, NO_RADII, Request, blank_answers
 from nearkin.search.segments import Segments, live_ids, search_all, take_rows, with_rows, without_rows
-from nearkin.search.threads import thread_count
+from nearkin.search.threads import ProcessLock, thread_count
 
 METHODS = ("auto", "scan", "tree")
 
@@ -65,7 +64,7 @@ class Index:
         self._n_jobs, self._threads = n_jobs, thread_count(n_jobs)
         self._segments: Segments = ()
         self._next_id = 0
-        self._changing = threading.Lock()
+        self._changing = ProcessLock()
 
     @property
     def metric(self) -> str | Callable[..., float]:
@@ -202,6 +201,13 @@ class Index:
         index = cls.__new__(cls)
         index.__setstate__(state)
         return index
+
+    def __copy__(self) -> Self:
+        """An index that changes on its own. It shares the segments, which never change."""
+        twin = object.__new__(type(self))
+        with self._changing:
+            vars(twin).update(vars(self), _changing=ProcessLock())
+        return twin
 
     def __getstate__(self) -> dict[str, Any]:
         return self.export_state()

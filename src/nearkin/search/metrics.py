@@ -239,7 +239,7 @@ def canonical_name(metric: Any) -> Any:
         return metric
     name = metric.lower() if isinstance(metric, str) else None
     if name not in NAMES:
-        close = get_close_matches(str(name), NAMES, 1)
+        close = get_close_matches(name or "", NAMES, 1)
         advice = (
             f"did you mean {close[0]!r}?"
             if close

@@ -1,11 +1,12 @@
 """Run GIL-free kernels over chunks of work on all cores."""
 
 import os
+import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
 from numbers import Integral
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -32,6 +33,34 @@ def _pool(process_id: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(256, thread_name_prefix="nearkin")
 
 
+def _start(work: Callable[[], object]) -> Future[object]:
+    """Run `work` on the pool. With no thread to be had, as once the main one has ended, it is cancelled."""
+    future: Future[object] = Future()  # Not the pool's own, since a failed submit may still leave it queued.
+
+    def run() -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(work())
+            except BaseException as error:
+                future.set_exception(error)
+
+    try:
+        _pool(os.getpid()).submit(run)
+    except RuntimeError:
+        future.cancel()
+    return future
+
+
+class ProcessLock(dict[int, Any]):
+    """A lock that a forked child finds free, since the thread that held it is not there to release it."""
+
+    def __enter__(self) -> None:
+        self.setdefault(os.getpid(), threading.RLock()).acquire()
+
+    def __exit__(self, *_: object) -> None:
+        self[os.getpid()].release()
+
+
 def map_chunks(work: Callable[[int, int], Result], total: int, chunk: int, threads: int) -> list[Result]:
     """Call `work(start, stop)` over range(total) in steps of `chunk`, and return the results in order.
 
@@ -54,7 +83,7 @@ def map_chunks(work: Callable[[int, int], Result], total: int, chunk: int, threa
         finally:
             waiting.clear()
 
-    helpers = [_pool(os.getpid()).submit(drain) for _ in range(min(threads, len(starts)) - 1)]
+    helpers = [_start(drain) for _ in range(min(threads, len(starts)) - 1)]
     drain()
     for helper in helpers:
         if not helper.cancel():
@@ -72,7 +101,10 @@ def run_stoppable(work: Callable[[np.ndarray], object], *, may_take_long: bool) 
         return
     stop = np.zeros(1, np.uint8)
     try:
-        running = _pool(os.getpid()).submit(work, stop)
+        running = _start(lambda: work(stop))
+        if running.cancelled():
+            work(stop)
+            return
         while not wait([running], timeout=0.1).done:  # On Windows, only a timed wait notices Ctrl-C.
             pass
         running.result()
