@@ -1,5 +1,6 @@
 """An estimator that holds an index: fitting it, growing it, and preparing queries for it."""
 
+import copy
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -17,6 +18,7 @@ from nearkin.estimators.guard import Guard
 from nearkin.estimators.inputs import as_rows, check_parameters
 from nearkin.estimators.neighbourhood import Neighbourhood
 from nearkin.search.index import Index
+from nearkin.search.intake import checked_ids
 
 _MINKOWSKI_NAMES = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
 
@@ -144,6 +146,14 @@ class IndexedEstimator(MultiOutputMixin, Estimator):
             return active.followed_by(idle).select(order)
         return np.concatenate([active, idle])[order]
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The model as it is now, for pickle and copy. Later changes, by any thread, do not reach it."""
+        if not self.__sklearn_is_fitted__():
+            return super().__getstate__()
+        with self._guard.lock:
+            own = {"_index": copy.copy(self._index), "_idle": list(self._idle), "_guard": Guard()}
+            return super().__getstate__() | own
+
     def export_state(self) -> dict[str, Any]:
         self._check_fitted()
         with self._guard.lock:
@@ -179,11 +189,9 @@ class GrowingEstimator(IndexedEstimator):
     def remove(self, ids: Any) -> Self:
         """Forget the rows with these ids. Other rows keep theirs."""
         self._check_fitted()
-        ids = np.unique(ids)
+        ids = np.unique(checked_ids(ids))
         if ids.size == 0:
             return self
-        if ids.dtype.kind not in "iu":
-            raise ValueError(f"ids must be whole numbers, not {ids.dtype}")
         with self._guard.changing():
             active = np.setdiff1d(ids, np.concatenate([ids for ids, _ in self._idle])) if self._idle else ids
             if len(active):

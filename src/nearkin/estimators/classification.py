@@ -15,7 +15,7 @@ from nearkin.estimators.neighbourhood import Neighbourhood
 from nearkin.estimators.on_dask import ClassifiesOnDask
 from nearkin.estimators.queries import RadiusQueries
 from nearkin.estimators.supervised import SupervisedEstimator
-from nearkin.estimators.targets import Labels, is_text
+from nearkin.estimators.targets import Labels, as_labels, is_text
 from nearkin.estimators.vote import ClassVote, Weights
 
 
@@ -46,7 +46,7 @@ class _Classifier(ClassifierMixin, SupervisedEstimator):
             if classes is None:
                 return targets
             pairs = zip(targets, classes if self.outputs_2d_ else [classes], strict=True)
-            return [labels.announcing(np.asarray(known)) for labels, known in pairs]
+            return [labels.announcing(known) for labels, known in pairs]
 
         return self._grow(X, y, sample_weight, announce)
 
@@ -85,7 +85,7 @@ class _Classifier(ClassifierMixin, SupervisedEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The fraction of rows predicted right. With X None, by leave-one-out."""
-        predicted, actual = self.predict(X), np.asarray(y)
+        predicted, actual = self.predict(X), as_labels(y)
         alike = actual.dtype.kind == predicted.dtype.kind and actual.shape == predicted.shape == (
             len(actual),
         )
@@ -139,8 +139,8 @@ class _Classifier(ClassifierMixin, SupervisedEstimator):
         if isinstance(self.class_weight, list) and len(self.class_weight) != len(targets):
             raise ValueError(f"class_weight lists {len(self.class_weight)} outputs, but y has {len(targets)}")
         for output, labels in enumerate(targets):
-            if isinstance(given := self._class_weight(output), dict):
-                labels.class_weights(given)
+            labels.class_weights(given := self._class_weight(output))
+            if isinstance(given, dict):
                 named, classes = set(given), set(labels.classes)
                 if named - classes and classes - named:
                     raise ValueError(f"class_weight names {named - classes}, which y does not hold")

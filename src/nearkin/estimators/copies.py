@@ -1,5 +1,6 @@
 """Identical rows, pooled so that a mass of copies costs no more than one row."""
 
+import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,7 +53,7 @@ class Copies(NamedTuple):
         if index.metric == "precomputed":
             return None
         # A copy keeps the ids and what the metric has learned, and no other thread can change it.
-        distinct = type(index).from_state(index.export_state())
+        distinct = copy.copy(index)
         members = distinct.ids.copy()
         leaders = np.zeros(members[-1] + 1, np.int64)
         leaders[members] = members[first_copies(distinct.rows(), None if groups is None else groups[members])]

@@ -1,18 +1,28 @@
 """Let many threads read a model while another changes it."""
 
+import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+from nearkin.search.threads import ProcessLock
+
 Result = TypeVar("Result")
+
+# A fork waits for changes under way, so that the child gets no half-changed model.
+_CHANGING = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_CHANGING.acquire, after_in_parent=_CHANGING.release, after_in_child=_CHANGING.release
+    )
 
 
 class Guard:
     """Readers take no lock. One that a change overtakes starts again, this time holding the writers' lock."""
 
     def __init__(self) -> None:
-        self.lock = threading.RLock()
+        self.lock = ProcessLock()
         self._version = 0  # Odd during a change.
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -20,7 +30,7 @@ class Guard:
 
     @contextmanager
     def changing(self) -> Iterator[None]:
-        with self.lock:
+        with self.lock, _CHANGING:
             self._version += 1
             try:
                 yield

@@ -13,7 +13,7 @@ from sklearn.utils.validation import validate_data
 
 from nearkin.estimators.blocks import BLOCK_ENTRIES, map_nearest
 from nearkin.estimators.estimator import Estimator, afresh
-from nearkin.estimators.inputs import check_parameters
+from nearkin.estimators.inputs import check_parameters, unmasked
 from nearkin.estimators.neighbourhood import Neighbourhood
 from nearkin.estimators.vote import NumberVote, Weights
 from nearkin.search.index import Index
@@ -60,7 +60,7 @@ class KNNImputer(TransformerMixin, Estimator):
     @afresh
     def fit(self, X: Any, y: Any = None) -> Self:
         """Store the rows that gaps will be filled from."""
-        check_parameters(self.__dict__)
+        check_parameters(self.__dict__, needs_k=True)
         if self.metric != "nan_euclidean" and not callable(self.metric):
             raise ValueError(f"metric must be 'nan_euclidean' or a function, not {self.metric!r}")
         if isinstance(self.missing_values, str):
@@ -94,6 +94,12 @@ class KNNImputer(TransformerMixin, Estimator):
             kept if self.indicator_ is None else np.append(kept, self.indicator_.get_feature_names_out(names))
         )
 
+    def export_state(self) -> dict[str, Any]:
+        state = super().export_state()
+        if self._marker is None and self.missing_values is not None:  # pandas' NA is no value of a file.
+            state["parameters"]["missing_values"] = np.nan
+        return state
+
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         model = super().from_state(state)
@@ -103,7 +109,7 @@ class KNNImputer(TransformerMixin, Estimator):
     def _rows(self, X: Any, reset: bool, copy: bool) -> np.ndarray:
         """Return X as floats, with NaN in the gaps."""
         finite = "allow-nan" if self._marker is None else True
-        floats = [np.float64, np.float32]
+        X, floats = unmasked(X), [np.float64, np.float32]
         rows = validate_data(
             self, X, reset=reset, dtype=floats, ensure_all_finite=finite, copy=copy, force_writeable=True
         )

@@ -12,7 +12,9 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
+from nearkin.estimators.targets import as_labels
 from nearkin.estimators.vote import TIE_BREAKS, WEIGHTS
+from nearkin.search.arrays import to_dense
 
 _PLAIN = {np.ndarray, np.memmap, scipy.sparse.csr_array, scipy.sparse.csr_matrix}
 Rule = tuple[Callable[[Any], bool], str]
@@ -51,16 +53,23 @@ _RULES: dict[str, Rule] = {
 }
 
 
-def check_parameters(parameters: dict[str, Any]) -> None:
+def check_parameters(parameters: dict[str, Any], *, needs_k: bool = False) -> None:
+    rules = _RULES | {"n_neighbors": _COUNT} if needs_k else _RULES
     for name, value in parameters.items():
-        if name in _RULES and not _RULES[name][0](value):
-            raise ValueError(f"{name} must be {_RULES[name][1]}, not {value!r}")
+        if name in rules and not rules[name][0](value):
+            raise ValueError(f"{name} must be {rules[name][1]}, not {value!r}")
+
+
+def unmasked(X: Any) -> Any:
+    """Masked values as NaN. scikit-learn's checks would drop the mask, and use whatever lies under it."""
+    return to_dense(X, "X") if isinstance(X, np.ma.MaskedArray) else X
 
 
 def as_rows(model: Any, X: Any, reset: bool, **checks: Any) -> Any:
     """Return X as a 2-D array or CSR matrix, and record (`reset`) or check its width and column names."""
     rows, names = X, None
     if type(X) is not np.ndarray:
+        rows = X = unmasked(X)
         if not reset and hasattr(X, "columns") and hasattr(X, "to_numpy") and X.shape[0] <= 64:
             rows, names = X.to_numpy(), list(X.columns)  # Only small ones: mixed dtypes turn into objects.
         elif isinstance(X, list):
@@ -80,9 +89,7 @@ def as_target(y: Any, n_rows: int, owner: str, flatten_column: bool) -> np.ndarr
     """Return y as a 1-D or 2-D array with one item, or row, for each row of X."""
     if y is None:
         raise ValueError(f"{owner} requires y to be passed, but the target y is None")
-    if isinstance(y, list) and len(kinds := set(map(type, y))) > 1 and str in kinds:
-        y = np.array(y, object)  # NumPy would turn a NaN or number among text into text.
-    y = y.toarray() if scipy.sparse.issparse(y) else np.asarray(y)
+    y = y.toarray() if scipy.sparse.issparse(y) else as_labels(y)
     if y.dtype.kind == "c":
         raise ValueError("Complex data not supported in y")
     if y.ndim not in (1, 2) or y.size == 0:

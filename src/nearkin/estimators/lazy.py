@@ -38,9 +38,10 @@ class LazyAnswers:
 
     def __init__(self, model: Any, Q: Any) -> None:
         self._model, self._Q = model, Q
-        with model._guard.lock:
-            self._index, detached = copy.copy(model._index), copy.copy(model)
-        detached._index = Answered(len(self._index)) if model._is_distributed else self._index
+        detached = copy.copy(model)
+        self._index = detached._index
+        if model._is_distributed:
+            detached._index = Answered(len(self._index))
         detached._idle = []
         vars(detached).pop("feature_names_in_", None)
         self._detached = detached

@@ -9,6 +9,7 @@ from sklearn.base import OutlierMixin
 from sklearn.utils.metaestimators import available_if
 
 from nearkin.estimators.estimator import afresh
+from nearkin.estimators.inputs import check_parameters
 from nearkin.estimators.queries import NearestQueries
 
 
@@ -56,6 +57,7 @@ class LocalOutlierFactor(OutlierMixin, NearestQueries):
     @afresh
     def fit(self, X: Any, y: Any = None) -> Self:
         """Store the rows, and score each against the others."""
+        check_parameters(self.__dict__, needs_k=True)
         rows = self._start_fit(X)
         self._store(rows)
         if self.n_neighbors > self.n_samples_fit_:

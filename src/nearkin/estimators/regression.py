@@ -17,6 +17,8 @@ from nearkin.estimators.vote import NumberVote, Weights
 
 
 def _as_numbers(columns: np.ndarray) -> np.ndarray:
+    if columns.dtype.kind in "mM":
+        raise ValueError(f"a regressor needs numbers in y, not {columns.dtype}: convert it to days, say")
     try:
         values = np.array(columns, np.float64, order="C")
     except (TypeError, ValueError) as error:

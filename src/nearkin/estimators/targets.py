@@ -20,7 +20,17 @@ class Growing:
             room = np.empty((size + start // 2, *room.shape[1:]), room.dtype)
             room[:start] = self.array
         room[start:size] = items
+        self._room = self.array  # The spare room is handed on, so that a copied model cannot overwrite it.
         return Growing(room, size)
+
+
+def as_labels(y: Any) -> np.ndarray:
+    if np.ma.is_masked(y):
+        raise ValueError("Input y contains masked, that is missing, values")
+    # NumPy would turn a NaN or number among text into text.
+    is_mixed = isinstance(y, list | tuple) and len(kinds := set(map(type, y))) > 1 and str in kinds
+    labels = np.asarray(list(y) if isinstance(y, set | frozenset) else y, object if is_mixed else None)
+    return labels.astype(object) if labels.dtype.kind == "T" else labels
 
 
 def encode_labels(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -29,20 +39,18 @@ def encode_labels(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if kind == "i" and labels.min() >= 0 and labels.max() <= len(labels):
         present = np.bincount(labels) > 0
         return np.flatnonzero(present).astype(labels.dtype), (np.cumsum(present) - 1)[labels]
-    if kind not in "OUST":
+    if kind not in "OUS":
         classes = np.unique(labels)
         _check_classes(classes.tolist())
         return classes, np.searchsorted(classes, labels)
     items = labels.tolist()
-    distinct = set(items)
-    _check_classes(distinct)
     try:
+        distinct = set(items)
+        _check_classes(distinct)
         positions = {label: code for code, label in enumerate(sorted(distinct))}
     except TypeError:
-        kinds = sorted({type(label).__name__ for label in distinct})
-        raise ValueError(
-            f"Unknown label type: y mixes labels that have no order ({', '.join(kinds)})"
-        ) from None
+        kinds = ", ".join(sorted({type(label).__name__ for label in items}))
+        raise ValueError(f"Unknown label type: y holds labels that cannot be sorted ({kinds})") from None
     classes = np.fromiter(positions, object, len(positions)).astype(labels.dtype)
     return classes, np.fromiter(map(positions.__getitem__, items), np.int64, len(items))
 
@@ -80,8 +88,10 @@ class Labels(NamedTuple):
         codes = positions[codes]
         return known._counting(codes, weights, 1)._replace(codes=known.codes.extended(codes))._pruned()
 
-    def announcing(self, classes: np.ndarray) -> "Labels":
-        known, positions = self._knowing(encode_labels(classes)[0])
+    def announcing(self, classes: Any) -> "Labels":
+        if not len(classes):
+            return self
+        known, positions = self._knowing(encode_labels(as_labels(classes))[0])
         return known._counting(positions, np.zeros(len(positions)), 1)
 
     def without(self, ids: np.ndarray, weights: np.ndarray | None) -> "Labels":
@@ -103,10 +113,15 @@ class Labels(NamedTuple):
 
     def _knowing(self, classes: np.ndarray) -> tuple["Labels", np.ndarray]:
         """Add whichever of `classes` are new, and return their codes too."""
-        if is_text(classes) != is_text(self.classes):
+        kinds = {classes.dtype.kind, self.classes.dtype.kind}
+        if is_text(classes) != is_text(self.classes) or (len(kinds) == 2 and kinds & {"m", "M"}):
             raise ValueError(
                 f"the label {classes[0]!r} is of another type than the class {self.classes[0]!r}"
             )
+        if kinds == {"i", "u"} and np.result_type(classes, self.classes).kind == "f":  # It would round them.
+            labels = classes.tolist() + self.classes.tolist()
+            whole = np.int64 if max(labels) < 2**63 else np.uint64 if min(labels) >= 0 else object
+            return self._replace(classes=self.classes.astype(whole))._knowing(classes.astype(whole))
         positions = np.searchsorted(self.classes, classes)
         if (self.classes.take(positions, mode="clip") == classes).all():
             return self, positions
@@ -125,6 +140,8 @@ class Labels(NamedTuple):
             return np.divide(
                 self.totals.max(), self.totals, out=np.ones(len(self.totals)), where=self.totals > 0
             )
+        if not isinstance(class_weight, dict):
+            raise ValueError(f"class_weight must be 'balanced' or a dict by label, not {class_weight!r}")
         weights = np.array([class_weight.get(label, 1) for label in self.classes], float)
         if not (np.isfinite(weights) & (weights >= 0)).all():
             raise ValueError(f"class weights must be finite and not negative: {class_weight}")

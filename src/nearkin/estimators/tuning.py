@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, product
 from typing import Any, ClassVar, Self
 
+import narwhals
 import numpy as np
 from sklearn import model_selection
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin, is_classifier
 from sklearn.metrics import check_scoring
-from sklearn.utils import Tags, _safe_indexing
+from sklearn.utils import Tags
 
 from nearkin.estimators.classification import KNeighborsClassifier
 from nearkin.estimators.estimator import Estimator, afresh
@@ -29,8 +30,15 @@ def _candidates(name: str, given: Any) -> list[Any]:
     if not values:
         raise ValueError(f"{name} lists no candidates")
     for value in values:
-        check_parameters({name: value})
+        check_parameters({name: value}, needs_k=True)
     return values
+
+
+def _take(data: Any, rows: Any) -> Any:
+    """The rows of an array, sparse matrix or data frame, by position or by mask."""
+    if not hasattr(data, "columns"):
+        return data[np.asarray(rows)]
+    return narwhals.from_native(data, eager_only=True)[np.arange(data.shape[0])[rows]].to_native()
 
 
 def _results(params: list[dict[str, Any]], scores: np.ndarray) -> dict[str, Any]:
@@ -147,11 +155,12 @@ class _Tuner(MultiOutputMixin, Estimator):
 
     def _split_scores(self, grid: Any, X: Any, y: np.ndarray, weights: Any, split: Any) -> Iterator[float]:
         train, test = (
-            [data if data is None or part is None else _safe_indexing(data, part) for data in (X, y, weights)]
+            [data if data is None or part is None else _take(data, part) for data in (X, y, weights)]
             for part in split or (None, None)
         )
         if split is not None and grid["metric"] == ["precomputed"]:
-            train[0], test[0] = (_safe_indexing(part[0], split[0], axis=1) for part in (train, test))
+            rows = X.to_numpy() if hasattr(X, "to_numpy") else X
+            train[0], test[0] = (rows[part][:, split[0]] for part in split)
         for metric in grid["metric"]:
             model = self._model(metric=metric, n_neighbors=max(grid["n_neighbors"], default=1), weights=None)
             recording = Recording(model.fit(*train), test[0], leave_one_out=split is None)
