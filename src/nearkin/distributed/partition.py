@@ -1,5 +1,6 @@
 """What runs on the workers: an ordinary index over each partition of the rows."""
 
+import copy
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -60,7 +61,7 @@ def build(rows: Matrix, first_id: int, count: int, settings: dict[str, Any]) -> 
 
 
 def without(partition: Partition, ids: np.ndarray) -> Partition:
-    index = Index.from_state(partition.index.export_state())
+    index = copy.copy(partition.index)
     index.remove(ids - partition.first_id)
     return Partition(index, partition.first_id, partition.size)
 

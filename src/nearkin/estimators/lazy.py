@@ -7,8 +7,7 @@ import numpy as np
 from dask.delayed import delayed
 
 from nearkin.distributed.blocks import Block, joined, split
-from nearkin.estimators.neighbourhood import Neighbourhood
-from nearkin.estimators.on_dask import Answered
+from nearkin.estimators.neighbourhood import Answered, Neighbourhood
 from nearkin.search.merge import Found
 
 

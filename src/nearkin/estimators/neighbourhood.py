@@ -85,3 +85,13 @@ class Neighbourhood(NamedTuple):
         return self._replace(
             distances=self.distances[entries], ids=self.ids[entries], offsets=offsets, shares=shares
         )
+
+
+class Answered:
+    """Stands in for a distributed index, in a task that has been handed its block's neighbours."""
+
+    def __init__(self, size: int, found: Any = None) -> None:
+        self._size, self.found = size, found
+
+    def __len__(self) -> int:
+        return self._size

@@ -9,6 +9,7 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.validation import validate_data
 
 from nearkin.estimators.blocks import Reduce, map_nearest
+from nearkin.estimators.neighbourhood import Answered
 from nearkin.estimators.queries import NearestQueries
 from nearkin.search.index import Index
 
@@ -19,16 +20,6 @@ def is_dask(X: Any) -> bool:
 
 def computed(X: Any) -> Any:
     return X.compute() if is_dask(X) else X
-
-
-class Answered:
-    """Stands in for a distributed index, in a task that has been handed its block's neighbours."""
-
-    def __init__(self, size: int, found: Any = None) -> None:
-        self._size, self.found = size, found
-
-    def __len__(self) -> int:
-        return self._size
 
 
 class OnDask(NearestQueries):
