@@ -91,7 +91,12 @@ def test_any_label_type(labels, wrap):
 
 @pytest.mark.parametrize(
     ("labels", "cause"),
-    [(["a", None], "missing"), (["a", pd.NA], "missing"), (["a", 1], "cannot be sorted"), ([0.5, 1], "regressor")],
+    [
+        (["a", None], "missing"),
+        (["a", pd.NA], "missing"),
+        (["a", 1], "cannot be sorted"),
+        ([0.5, 1], "regressor"),
+    ],
 )
 def test_bad_labels_are_named_and_the_old_fit_stays(labels, cause):
     model = nearkin.KNeighborsClassifier(1).fit(X, LABELS)

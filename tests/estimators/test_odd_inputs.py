@@ -8,9 +8,16 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import scipy.sparse
 
 import nearkin
-from nearkin import KNeighborsClassifier, KNeighborsClassifierCV, KNeighborsRegressor, KNNImputer
+from nearkin import (
+    KNeighborsClassifier,
+    KNeighborsClassifierCV,
+    KNeighborsRegressor,
+    KNNImputer,
+    RadiusNeighborsClassifier,
+)
 
 X = np.array([[0.0], [10.0]])
 
@@ -98,3 +105,25 @@ def test_a_change_during_pickling_does_not_reach_the_pickle():
     model = KNeighborsClassifier(1).fit(X, ["a", "b"])
     model.leaf_size = Meddler()  # Parameters are written before the index.
     assert pickle.loads(pickle.dumps(model)).predict([[4]]) == "a"
+
+
+def test_rows_of_weight_zero_may_come_dense_and_sparse():
+    model = KNeighborsRegressor(1).fit(X, [1, 2], [1, 0])
+    model.partial_fit(scipy.sparse.csr_array(X + 1), [3, 4], [0, 1])
+    assert model.predict(None).tolist() == [4, 4, 1, 1]
+
+
+def test_class_totals_are_those_of_a_new_fit():
+    model = RadiusNeighborsClassifier(outlier_label="most_frequent")
+    assert model.fit([[0]] * 3, ["a", "b", "b"], [1, 2, 1e20]).remove(2).predict([[9]]) == "b"
+    assert model.fit([[0]] * 3, ["a", "b", "b"], [0.3, 0.1, 0.2]).predict([[9]]) == "a"
+
+
+def test_p_alone_selects_minkowski():
+    assert nearkin.Index([[3, 4]], p=1).search([0, 0], 1)[0] == 7
+    assert nearkin.Index([[3, 4]], "euclidean", p=1).search([0, 0], 1)[0] == 5
+    assert nearkin.Index([[3, 4]]).metric == "euclidean"
+
+
+def test_sokalmichener_is_an_alias():
+    assert nearkin.Index([[1, 0, 0]], "sokalmichener").search([1, 1, 0], 1)[0] == 0.5

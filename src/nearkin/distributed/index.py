@@ -30,7 +30,7 @@ from nearkin.search.arrays import is_sparse
 from nearkin.search.intake import check_k, checked_ids
 from nearkin.search.memory import require_memory
 from nearkin.search.merge import Found, chain, merge
-from nearkin.search.metrics import LEARNING, PRECOMPUTED, fit_metric
+from nearkin.search.metrics import DEFAULT_METRIC, LEARNING, PRECOMPUTED, fit_metric
 from nearkin.search.request import NO_IDS
 
 _MERGED_AT_ONCE = 16
@@ -59,7 +59,7 @@ class Index:
     def __init__(
         self,
         X: Any,
-        metric: str | Callable[..., float] = "euclidean",
+        metric: str | Callable[..., float] = DEFAULT_METRIC,
         client: Client | None = None,
         *,
         p: float = 2,

@@ -28,7 +28,9 @@ def _pair_distance(metric: Any, a: np.ndarray, b: np.ndarray) -> float:
 
 
 def _stack(blocks: list[Any]) -> Any:
-    return scipy.sparse.vstack(blocks, "csr") if scipy.sparse.issparse(blocks[0]) else np.vstack(blocks)
+    if any(map(scipy.sparse.issparse, blocks)):
+        return scipy.sparse.vstack(list(map(scipy.sparse.csr_array, blocks)), "csr")
+    return np.vstack(blocks)
 
 
 class IndexedEstimator(MultiOutputMixin, Estimator):

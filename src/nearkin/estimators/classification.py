@@ -154,8 +154,9 @@ class _Classifier(ClassifierMixin, SupervisedEstimator):
         ]
 
     def _drop_targets(self, ids: np.ndarray) -> None:
-        weights = None if self._row_weights is None else self._row_weights.array[ids]
-        self._targets = [labels.without(ids, weights) for labels in self._targets]
+        self._targets = [labels.without(ids) for labels in self._targets]
+        if (weights := self._weights_by_id) is not None:
+            self._targets = [labels.weighing(self._index.ids, weights) for labels in self._targets]
 
     def _export_targets(self) -> list[dict[str, np.ndarray]]:
         return [labels._asdict() | {"codes": labels.codes.array} for labels in self._targets]
@@ -227,7 +228,7 @@ class RadiusNeighborsClassifier(RadiusQueries, _Classifier):
         if given is None:
             return None
         if isinstance(given, str) and given == "most_frequent":
-            return [labels.classes[labels.totals.argmax()] for labels in targets]
+            return [labels.heaviest() for labels in targets]
         chosen = [given] * len(targets) if np.isscalar(given) else list(given)
         if len(chosen) != len(targets):
             raise ValueError(f"outlier_label has {len(chosen)} labels, but y has {len(targets)} outputs")

@@ -94,8 +94,17 @@ class Labels(NamedTuple):
         known, positions = self._knowing(encode_labels(as_labels(classes))[0])
         return known._counting(positions, np.zeros(len(positions)), 1)
 
-    def without(self, ids: np.ndarray, weights: np.ndarray | None) -> "Labels":
-        return self._counting(self.codes.array[ids], weights, -1)._pruned()
+    def without(self, ids: np.ndarray) -> "Labels":
+        return self._counting(self.codes.array[ids], None, -1)._pruned()
+
+    def weighing(self, ids: np.ndarray, weights: np.ndarray) -> "Labels":
+        """Sum the weights of `ids` afresh, since subtracting a heavy row would take light ones with it."""
+        totals = np.bincount(self.codes.array[ids], weights[ids], len(self.classes))
+        return self._replace(totals=totals.astype(float))
+
+    def heaviest(self) -> Any:
+        """The first of the classes with most weight, whatever the order in which it was summed."""
+        return self.classes[np.argmax(self.totals >= self.totals.max() * (1 - 1e-12))]
 
     def _pruned(self) -> "Labels":
         """Drop the classes that have no rows. An emptied model keeps its last ones until rows come again."""

@@ -10,7 +10,7 @@ from nearkin.search.arrays import FINITE, Matrix, checked_dense, is_sparse, stac
 from nearkin.search.choice import Plan
 from nearkin.search.intake import Intake, check_k, checked_ids, first_matrix
 from nearkin.search.memory import require_memory
-from nearkin.search.metrics import LEARNING, PRECOMPUTED, Metric, canonical_name, fit_metric
+from nearkin.search.metrics import DEFAULT_METRIC, LEARNING, PRECOMPUTED, Metric, canonical_name, fit_metric
 from nearkin.search.progress import progress_bar
 from nearkin.search.queries import Queries, given_queries, stored_queries
 from nearkin.search.radius import checked_radii, search_within
@@ -31,7 +31,7 @@ class Index:
     ----------
     X : array-like or SciPy sparse matrix, rows x columns
     metric : a metric's name, "precomputed", or a callable that takes two rows
-    p : the exponent for "minkowski"
+    p : the exponent for "minkowski", which it selects if no metric is given
     method : "auto", "scan" or "tree". It changes the speed, never the answer.
     n_jobs : the number of threads. None uses every core that the process may use.
     metric_params : `w` (column weights), `V` (variances), `VI` (inverse covariance), or a callable's keywords
@@ -40,14 +40,14 @@ class Index:
     def __init__(
         self,
         X: Any,
-        metric: str | Callable[..., float] = "euclidean",
+        metric: str | Callable[..., float] = DEFAULT_METRIC,
         p: float = 2,
         method: str = "auto",
         n_jobs: int | None = None,
         *,
         metric_params: Mapping[str, Any] | None = None,
     ) -> None:
-        matrix, name, holds_sparse = first_matrix(X), canonical_name(metric), is_sparse(X)
+        matrix, name, holds_sparse = first_matrix(X), canonical_name(metric, p), is_sparse(X)
         if name == PRECOMPUTED and matrix.shape[0] != matrix.shape[1]:
             raise ValueError(f"Precomputed matrix must be square, but its shape is {matrix.shape}")
         if name in LEARNING and not holds_sparse:

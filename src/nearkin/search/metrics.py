@@ -26,6 +26,7 @@ _ALIASES = {
     "infinity": "chebyshev",
     "p": "minkowski",
     "matching": "hamming",
+    "sokalmichener": "rogerstanimoto",
 }
 LEARNING = ("seuclidean", "mahalanobis")
 _SCIPY_ONLY = (
@@ -37,6 +38,13 @@ _SCIPY_ONLY = (
     "sokalsneath",
     "yule",
 )
+
+
+class _Default(str):
+    """Equal to a name that a caller writes, but never the same object."""
+
+
+DEFAULT_METRIC = _Default("euclidean")
 
 
 def padded(width: int) -> int:
@@ -234,9 +242,11 @@ class Metric:
         )
 
 
-def canonical_name(metric: Any) -> Any:
+def canonical_name(metric: Any, p: float = 2) -> Any:
     if callable(metric):
         return metric
+    if metric is DEFAULT_METRIC and p != 2:
+        return "minkowski"
     name = metric.lower() if isinstance(metric, str) else None
     if name not in NAMES:
         close = get_close_matches(name or "", NAMES, 1)
@@ -270,7 +280,7 @@ def _learn(name: str, params: dict[str, Any], rows: Any) -> dict[str, Any]:
 def fit_metric(
     metric: Any, p: float, params: Mapping[str, Any] | None, rows: Matrix, *, is_sparse: bool
 ) -> Metric:
-    name, width = canonical_name(metric), rows.shape[1]
+    name, width = canonical_name(metric, p), rows.shape[1]
     if callable(name):
         return Metric(name, width, dict(params or {}))
     given: dict[str, Any] = {
