@@ -141,3 +141,49 @@ def test_the_published_optdigits_result(nearkin, shared):
     train, test = (shared / "published" / f"optdigits.{part}" for part in ("tra", "tes"))
     result = nearkin("evaluate -t 65 --textbook -k 3 --json", train, "--test", test).json
     assert np.trace(result["confusion"]) == 1758
+
+
+def test_a_class_keeps_its_spelling_in_every_fold(nearkin, write):
+    labels = ["yes", "Yes", "yes", "YES", "No", "no", "no", "No"]
+    write("typed.csv", "x,y", [(i + 20.5 * (i > 3), label) for i, label in enumerate(labels)])
+    result = nearkin("evaluate typed.csv -t y --json").json
+    assert result["accuracy"] == 1
+    assert len(result["classes"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "step", "labelled", "options"),
+    [("sample", 1, 1, "--folds 2"), ("sample", 1, 2, ""), ("Invoice No", 3, 1, "")],
+)
+def test_row_numbers_never_predict_a_sorted_file(nearkin, write, name, step, labelled, options):
+    rows = [(step * i, i * 37 % 11 / 3, "ab"[i // 30] * (i % labelled == 0)) for i in range(60)]
+    write("sorted.csv", f"{name},noise,y", rows)
+    result = nearkin(f"evaluate sorted.csv -t y --json {options}").json
+    assert result["columns"][0]["kind"] == "identifier"
+    assert result["accuracy"] < 0.75
+
+
+def test_test_rows_that_were_learned_from_are_counted(nearkin, write, penguins):
+    header, rows = penguins
+    write("train.csv", header, rows[:300])
+    write("test.csv", header, rows[290:])
+    findings = nearkin("evaluate train.csv -t species --test test.csv --json").json["findings"]
+    assert [finding["count"] for finding in findings if finding["kind"] == "test_copies"] == [10]
+
+
+def test_a_tiny_table_has_classes_and_identifiers(nearkin, write):
+    write("tiny.csv", "name,age,tier", zip("ABCDE", [30, 41, 43, 60, 62], [1, 2, 2, 3, 3], strict=True))
+    assert nearkin("fit tiny.csv -t tier -o tiny.model --json").json["task"] == "classification"
+    write("new.csv", "name,age", [("F", 31)])
+    assert nearkin("predict tiny.model new.csv").rows == [{"name": "F", "prediction": "1"}]
+
+
+def test_a_trend_in_time_is_no_leak(nearkin, write):
+    write(
+        "sales.csv",
+        "day,shop,sales",
+        [(f"2023-01-{i:02}", "ab"[i % 2], 9 * i) for i in range(1, 32)]
+        + [(f"2023-03-{i:02}", "ab"[i % 2], 300 + 9 * i) for i in range(1, 32)],
+    )
+    findings = nearkin("fit sales.csv -t sales -o sales.model --json").json["findings"]
+    assert [finding["kind"] for finding in findings] == ["date_order"]

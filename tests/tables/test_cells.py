@@ -19,7 +19,7 @@ NAN = np.nan
 def decide(cells, name="x", others=None, **options):
     columns = {name: cells, "plain": np.arange(len(cells)) / 7, **(others or {})}
     table = Table(list(columns), columns.values(), np.arange(len(cells)) + 2)
-    return decide_columns(table, "target", Settings(**options))[0]
+    return decide_columns(table, table, "target", Settings(**options))[0]
 
 
 def seconds(*moment):

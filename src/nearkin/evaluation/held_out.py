@@ -10,6 +10,7 @@ from nearkin.evaluation.folds import Split, forward_splits, shuffled_splits
 from nearkin.evaluation.scores import class_scores, number_scores, score_findings
 from nearkin.evaluation.training import Training
 from nearkin.tables.model import TableModel
+from nearkin.tables.sample import copy_groups
 from nearkin.tables.settings import Settings
 from nearkin.tables.table import Finding, Table, as_table
 
@@ -134,6 +135,10 @@ def _test(training: Training, model: TableModel, test: Table) -> _Scored:
         Finding(f.kind, f.column, f"Test rows: {f.message}", f.count)
         for f in truth.findings + scored.findings
     ]
+    groups = copy_groups(np.vstack([model.read(rows)[0] for rows in (model.rows, test.take(truth.known))]))
+    if seen := int(np.isin(groups[len(model) :], groups[: len(model)]).sum()):
+        message = f"{seen:,} of the test rows also stand in the training table, so the score may be too high."
+        findings.append(Finding("test_copies", None, message, seen))
     return scored._replace(findings=findings)
 
 

@@ -51,16 +51,14 @@ class Training:
             )
 
     def fit(self, rows: np.ndarray | None = None) -> TableModel:
-        """Fit on all rows, or on some. A part keeps the task that the whole table shows."""
-        table, settings = self.table, self.settings
-        if rows is None:
-            rows = np.arange(len(table))
-        else:
-            table, settings = table.take(rows), replace(settings, task=self.target.task)
-        groups = None if self.group is None else self.groups[rows]
-        splits = None
+        """Fit on all rows, or on some. The others lose their labels, so that classes keep one spelling."""
+        rows = self.labelled if rows is None else rows
+        numbers = np.full(len(self.table), np.nan)
+        numbers[rows] = self.target.numbers[rows]
+        groups, splits = None if self.group is None else self.groups, None
         if self.time is not None:
-            known = np.flatnonzero(self.target.known[rows])
-            found = forward_splits(self.times[rows][known], _TUNING_SPLITS)
-            splits = [(known[train], known[test]) for train, test in found] or None
-        return TableModel(settings).fit(table, self.target.name, groups=groups, splits=splits)
+            found = forward_splits(self.times[rows], _TUNING_SPLITS)
+            splits = [(rows[train], rows[test]) for train, test in found] or None
+        return TableModel(self.settings).fit(
+            self.table, self.target._replace(numbers=numbers), groups, splits
+        )

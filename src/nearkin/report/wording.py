@@ -30,7 +30,9 @@ def amount(value: Any) -> str:
 
 
 def task_line(model: TableModel) -> str:
-    kind = "a number" if model.classes is None else f"one of {count(len(model.classes), 'class', 'classes')}"
+    kind = {0: "a number", 1: "which has only one class"}.get(
+        len(model.labels), f"one of {len(model.labels):,} classes"
+    )
     return f"Predicting {model.target!r}, {kind} ({model.task_reason}; --task changes this)."
 
 

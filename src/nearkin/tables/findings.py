@@ -47,6 +47,8 @@ def leaks(columns: Sequence[Column], sample: Sample, target: str) -> Iterator[Fi
     y = sample.y if sample.n_classes else np.searchsorted(np.sort(sample.y), sample.y)
     chance = 1 - np.sum(np.square(np.bincount(y) / len(y))) if sample.n_classes else 2 * y.var()
     for column, values in zip(columns, sample.values.T, strict=True):
+        if column.kind == "date" and not sample.n_classes:
+            continue  # A quantity that drifts with time is no leak.
         order = np.argsort(values, kind="stable")
         ordered = np.nan_to_num(values[order], nan=np.finfo(float).max)
         same, steps = ordered[1:] == ordered[:-1], np.diff(y[order])

@@ -19,18 +19,24 @@ from nearkin.tables.table import Finding, Table
 ENOUGH_ROWS = 20
 _OWNERS = (
     "account|client|customer|employee|item|member|order|passenger|patient|product|record|store|student|user"
+    "|invoice|receipt|transaction|serial|sample|case|policy|phone|ref|reference"
 )
 _ID_NAME = re.compile(
     rf"(^|[\W_])(id|uuid|guid)$|^id[\W_]|({_OWNERS})id$|^(unnamed.*|row ?(no|num|number|names?)?|no\.?|#)?$"
+    rf"|(^|[\W_])({_OWNERS})[\s_.-]*(no\.?|nr\.?|number|#)$"
 )
+_LABEL_NAME = re.compile(r"(^|[\W_])((sur|first|last|user)?name|e-?mail)$")
 _CODE_NAME = re.compile(r"(^|[\W_])(zip|zipcode|postcode|plz|fips|(zip|post|postal|area)[\W_]?code)$")
 _YEAR_NAME = re.compile(r"year|\byr\b|\bage\b")
 
 Decided = tuple[Column, np.ndarray | None, list[Finding]]
 
 
-def decide_columns(table: Table, target: str, settings: Settings) -> list[Decided]:
-    """For each column but the target: what it is, its values unless it is left out, and what was noticed."""
+def decide_columns(table: Table, whole: Table, target: str, settings: Settings) -> list[Decided]:
+    """For each column but the target: what it is, its values unless it is left out, and what was noticed.
+
+    `table` holds the rows of `whole` that are learned from.
+    """
     fixed = {table.find(str(name)): kind for name, kind in (settings.kinds or {}).items()}
     fixed |= {table.find(name): "ignore" for name in settings.ignore}
     names = [name for name in table.names if name != target]
@@ -39,6 +45,13 @@ def decide_columns(table: Table, target: str, settings: Settings) -> list[Decide
         if arrow.is_text(table[name]) and arrow.matches(table[name][:20], r"^\s*\d\d?[-/]\d\d?[-/]").any():
             Cells(table, name, settings).dates()
     decided = [_decide(Cells(table, name, settings), fixed.get(name)) for name in names]
+    for position, (column, values, _) in enumerate(decided):
+        # In a part of the table, numbers that count the rows have holes, and would pass for a quantity.
+        unsure = len(table) < len(whole) and column.kind == "number" and column.name not in fixed
+        if unsure and values is not None and _all_differ(values):
+            in_whole = _guess(Cells(whole, column.name, settings))[0]
+            if in_whole.note == _COUNTS_UP:
+                decided[position] = in_whole, None, []
     if not any(column.used for column, _, _ in decided):
         # Numbers that count up are the quantity itself when there is nothing else.
         for position, (column, _, _) in enumerate(decided):
@@ -128,19 +141,28 @@ def has_leading_zeros(cells: Cells) -> bool:
 _COUNTS_UP = "its numbers count the rows"
 
 
+def _all_differ(values: np.ndarray) -> bool:
+    values = values[~np.isnan(values)]
+    return np.array_equal(values, np.rint(values)) and len(np.unique(values)) == len(values) > 2
+
+
+def _words_of(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name.strip()).casefold()
+
+
 def _numbers(cells: Cells, read: Quantities) -> tuple[Column, Quantities | None]:
     values, name = read.values[~np.isnan(read.values)], cells.name
     if len(values) == 0 or not np.array_equal(values, np.rint(values)):
         return Column(name, "number"), read
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name.strip()).casefold()
+    words = _words_of(name)
     named_id, many = _ID_NAME.search(words), len(values) >= ENOUGH_ROWS
     # A sample of a numbered table still takes up much of its range, with no number twice.
     dense = many and len(values) > 0.7 * (np.ptp(values) + 1) and not _YEAR_NAME.search(words)
-    if (named_id or dense) and len(np.unique(values)) == len(values) > 2:
+    if (named_id or dense) and _all_differ(values):
         return Column(name, "identifier", "every row has its own value" if named_id else _COUNTS_UP), None
     if "date" in words and values.min() > 1e7 and len((dates := cells.dates()).strays) == len(read.strays):
         return Column(name, "date"), dates
-    if (named_id and "id" in words) or _CODE_NAME.search(words) or has_leading_zeros(cells):
+    if (named_id and re.search(r"id$|^id", words)) or _CODE_NAME.search(words) or has_leading_zeros(cells):
         return _words(cells), None
     return Column(name, "number"), read
 
@@ -148,7 +170,8 @@ def _numbers(cells: Cells, read: Quantities) -> tuple[Column, Quantities | None]
 def _words(cells: Cells) -> Column:
     codes, texts = cells.distinct
     filled, name = np.count_nonzero(codes >= 0), cells.name
-    many = filled >= ENOUGH_ROWS or (filled > 2 and len(texts) == filled and _ID_NAME.search(name.casefold()))
+    named_id = _ID_NAME.search(_words_of(name)) or _LABEL_NAME.search(_words_of(name))
+    many = filled >= ENOUGH_ROWS or (named_id and len(texts) == filled > 2)
     sentences = (
         len(texts) > 0 and np.mean(arrow.to_numpy(pc.count_substring_regex(texts[:1000], r"\S+"))) >= 6
     )

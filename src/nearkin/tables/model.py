@@ -34,12 +34,10 @@ _PLAIN_STATE = (
 
 class TableModel(FittedModel):
     def fit(
-        self, table: Table, target: str, groups: Any = None, splits: Sequence[Split] | None = None
+        self, table: Table, target: str | Target, groups: Any = None, splits: Sequence[Split] | None = None
     ) -> Self:
         """Learn to predict the column `target`. Rows of one group, or of one test split, stay together."""
-        return self._fit(table, read_target(table, target, self.settings), groups, splits and list(splits))
-
-    def _fit(self, table: Table, target: Target, groups: Any, splits: Sequence[Split] | None) -> Self:
+        target = read_target(table, target, self.settings) if isinstance(target, str) else target
         prepared, kept, values, sample = train(table, target, self.settings, groups, splits)
         self.prepared, self.added_since_tuning = prepared, 0
         self.task, self.task_reason, self.target = target.task, target.reason, target.name
@@ -135,7 +133,7 @@ class TableModel(FittedModel):
         # Stored rows are typed, and added ones may lack the columns that are left out. So kinds carry over.
         kinds = {column.name: column.as_given for column in before if column.kind != "constant"}
         fresh = TableModel(replace(self.settings, kinds=kinds))
-        fresh._fit(rows, target, groups if groups.null_count < len(groups) else None, None)
+        fresh.fit(rows, target, groups if groups.null_count < len(groups) else None)
         fresh.prepared.columns = [
             old.carried_to(new) for old, new in zip(before, fresh.prepared.columns, strict=True)
         ]

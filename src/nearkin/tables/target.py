@@ -78,7 +78,9 @@ def _infer_task(cells: Cells, read: Quantities) -> tuple[str, str]:
     whole = np.array_equal(levels, np.rint(levels))
     if whole and has_leading_zeros(cells):
         return "classification", "its numbers have leading zeros"
-    if len(levels) <= 2 or (whole and len(levels) <= min(FEW_CLASSES, len(values) / 2)):
+    # In a tiny table classes hardly repeat, but they are still numbered without holes.
+    repeated = len(levels) <= len(values) / 2 or (len(values) > len(levels) == np.ptp(levels) + 1)
+    if len(levels) <= 2 or (whole and repeated and len(levels) <= FEW_CLASSES):
         return "classification", f"it holds only {len(levels)} different {'whole ' * whole}numbers"
     return "regression", f"it holds {len(levels):,} different numbers"
 

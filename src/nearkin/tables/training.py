@@ -86,7 +86,7 @@ def train(
     if len(kept) == 0:
         raise ValueError(f"no row has a value for {target.name!r}, so there is nothing to learn from")
     labelled = table if len(kept) == len(table) else table.take(kept)
-    columns, values, found = _read_columns(labelled, target, settings)
+    columns, values, found = _read_columns(labelled, table, target, settings)
     used = [column for column in columns if column.used]
     if not (complete := complete_rows(values, settings, found)).all():
         kept, values = kept[complete], values[complete]
@@ -126,9 +126,9 @@ def train(
 
 
 def _read_columns(
-    table: Table, target: Target, settings: Settings
+    table: Table, whole: Table, target: Target, settings: Settings
 ) -> tuple[list[Column], np.ndarray, list[Finding]]:
-    decided = decide_columns(table, target.name, settings)
+    decided = decide_columns(table, whole, target.name, settings)
     columns, found = [column for column, _, _ in decided], list(target.findings)
     if target.task == "regression":
         found += findings.missing_code(target.name, target.numbers)
