@@ -1,0 +1,25 @@
+"""Reproduce the KNN accuracies in the Fashion-MNIST paper (Xiao, Rasul and Vollgraf, 2017)."""
+
+import sys
+
+from sklearn.preprocessing import StandardScaler
+
+import nearkin
+from benchmarks.data import fashion_mnist
+
+PUBLISHED = {("euclidean", "uniform"): 0.849, ("manhattan", "distance"): 0.854}
+
+
+def main() -> int:
+    (X, y), (Q, truth) = fashion_mnist("train"), fashion_mnist("t10k")
+    scaler, worst = StandardScaler().fit(X), 0.0
+    for (metric, weights), published in PUBLISHED.items():
+        model = nearkin.KNeighborsClassifier(5, metric=metric, weights=weights).fit(scaler.transform(X), y)
+        accuracy = model.score(scaler.transform(Q), truth)
+        print(f"{metric}, {weights} votes: {accuracy:.4f}, published {published}")
+        worst = max(worst, abs(accuracy - published))
+    return 0 if worst <= 0.005 else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
