@@ -3,6 +3,7 @@
 import _thread
 import multiprocessing
 import pickle
+import signal
 import threading
 import tracemalloc
 
@@ -168,9 +169,11 @@ def test_ctrl_c_ends_a_search_that_would_take_hours():
     rows = np.random.default_rng(0).random((200_000, 64))
     index = Index(rows, "minkowski", p=0.3)
     expected = index.search(rows[0], 1)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     threading.Timer(0.2, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
         index.search(rows, 1)
+    signal.signal(signal.SIGINT, previous)
     assert index.search(rows[0], 1) == expected
 
 

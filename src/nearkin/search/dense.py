@@ -70,37 +70,35 @@ class DenseSearcher:
         self._queries_seen = self._reconsider_at = 0
         self._building = ProcessLock()
 
-    def plan(self, queries: np.ndarray, k: int) -> Plan:
-        seen = self._queries_seen + len(queries)
+    def plan(self, queries: np.ndarray, k: int, later_queries: int = 0) -> Plan:
+        seen = self._queries_seen + len(queries) + later_queries
         if self._built and seen < self._reconsider_at:
             return self._built[0]
         step = choose_step(self._metric, self._matrix)
         plan = choose(self._metric, step, self._matrix, queries, seen, k, self._method)
         return plan if self._built is None or plan.improves_on(self._built[0]) else self._built[0]
 
-    def _prepare(self, request: Request) -> tuple[Plan, Layout, np.ndarray]:
+    def _build(self, plan: Plan, threads: int) -> tuple[Layout, np.ndarray]:
         metric, matrix = self._metric, self._matrix
+        step = choose_step(metric, matrix)
+        if step is None or plan.method == "loop":
+            return unfiltered_layout(metric, matrix), NO_PICKS
+        step = SHORT_DOT if plan.has_fine_codes and step.norm == 2 else step
+        picks, next_copy = distinct_rows(matrix)
+        return coded_layout(metric, matrix, picks, step, plan.leaf_rows, threads), next_copy
+
+    def _prepare(self, request: Request) -> tuple[Plan, Layout, np.ndarray]:
         with self._building:
-            plan = self.plan(request.queries, request.answers.ids.shape[1])
+            plan = self.plan(request.queries, request.answers.ids.shape[1], request.later_queries)
             if self._built is None or plan is not self._built[0]:
-                step = choose_step(metric, matrix)
-                if step and plan.method != "loop":
-                    step = SHORT_DOT if plan.has_fine_codes and step.norm == 2 else step
-                    picks, next_copy = distinct_rows(matrix)
-                    self._built = (
-                        plan,
-                        coded_layout(metric, matrix, picks, step, plan.leaf_rows, request.threads),
-                        next_copy,
-                    )
-                else:
-                    self._built = plan, unfiltered_layout(metric, matrix), NO_PICKS
-            self._reconsider_at = 2 * (self._queries_seen + len(request.queries))
+                self._built = plan, *self._build(plan, request.threads)
+            self._reconsider_at = 2 * (self._queries_seen + len(request.queries) + request.later_queries)
             return self._built
 
     def search(self, request: Request, members: Members) -> None:
         count, k = request.answers.ids.shape
         built = self._built
-        if built is None or self._queries_seen + count >= self._reconsider_at:
+        if built is None or self._queries_seen + count + request.later_queries >= self._reconsider_at:
             built = self._prepare(request)
         self._queries_seen += count
         plan, layout, next_copy = built

@@ -139,7 +139,9 @@ class Index:
                 part = slice(start, start + block)
                 queries, own_ids = take(part)
                 answers = Answers(distances[part], ids[part], counts[part], NO_RADII, own_ids)
-                search_all(segments, Request(queries, answers, self._threads, advance))
+                search_all(
+                    segments, Request(queries, answers, self._threads, max(count - part.stop, 0), advance)
+                )
         return distances, ids
 
     def within(self, Q: Any, radius: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -154,7 +156,7 @@ class Index:
         def ask(which: Any, room: int) -> Answers:
             queries, own_ids = take(which)
             answers = blank_answers(queries.shape[0], room, radii[which], own_ids)
-            search_all(segments, Request(queries, answers, self._threads))
+            search_all(segments, Request(queries, answers, self._threads, count - queries.shape[0]))
             return answers
 
         return search_within(ask, count, block)

@@ -24,6 +24,7 @@ class Request(NamedTuple):
     queries: Matrix
     answers: Answers
     threads: int
+    later_queries: int = 0  # that the same job will still bring, which may make more building worthwhile
     advance: Callable[[int], None] | None = None  # told of each number of query-row pairs done
 
     def run(self, work: Callable[[int, int, np.ndarray], object], chunk: int, rows: int, values: int) -> None:
