@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 from scipy.spatial.distance import cdist
-from search_reference import nearest
+from search_reference import all_distances, nearest
 
 from nearkin import Index
 from nearkin.search import queries, segments
@@ -78,6 +78,15 @@ def test_definitions_are_scipys(metric):
     }
     expected = nearest(cdist(ROWS[:20] + 0.1, ROWS, metric, **learned.get(metric, {})), 5)
     np.testing.assert_allclose(Index(ROWS, metric).search(ROWS[:20] + 0.1, 5), expected, atol=1e-12)
+
+
+def test_haversine_over_whole_turns_matches_numpy():
+    rows = np.random.default_rng(0).uniform(-2 * np.pi, 2 * np.pi, (3000, 2))
+    rows[:5] = [[np.pi / 2, 0], [-np.pi / 2, 1], [0, np.pi], [0, -np.pi], [1e-9, 0]]
+    distances, ids = Index(rows, "haversine", method="tree").search(rows[:50], 20)
+    expected = all_distances(rows, rows[:50], "haversine")
+    np.testing.assert_allclose(distances, nearest(expected, 20)[0], rtol=1e-11)
+    np.testing.assert_allclose(distances, np.take_along_axis(expected, ids, axis=1), rtol=1e-11)
 
 
 def test_proportional_rows_are_one_distribution():

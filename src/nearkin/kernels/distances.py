@@ -13,6 +13,7 @@ from numba import float64, int64
 from nearkin.kernels.compiler import inline, lean
 from nearkin.kernels.jit import plugin
 from nearkin.kernels.pointers import Floats, at, caller
+from nearkin.kernels.sines import write_sines_and_cosines
 from nearkin.kernels.vectors import (
     absolute,
     convert,
@@ -201,8 +202,9 @@ def weighted_jaccard(x: Any, q: Any, width: int, settings: Any) -> float:
 
 @distance
 def haversine(x: Any, q: Any, width: int, settings: Any) -> float:
-    north, east = math.sin((x[0] - q[0]) / 2), math.sin((x[1] - q[1]) / 2)
-    half_chord_squared = north * north + math.cos(x[0]) * math.cos(q[0]) * east * east
+    write_sines_and_cosines((x[0] - q[0]) / 2, (x[1] - q[1]) / 2, x[0], q[0], x)
+    north, east, rings = x[0], x[1], x[2] * x[3]
+    half_chord_squared = north * north + rings * east * east
     return 2 * math.asin(math.sqrt(min(max(half_chord_squared, 0.0), 1.0)))
 
 

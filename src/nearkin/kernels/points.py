@@ -12,6 +12,7 @@ from nearkin.kernels.compiler import inline
 from nearkin.kernels.distances import LANES, SAFE_HIGH, SAFE_LOW, TABLES, divide, dot, largest_magnitude
 from nearkin.kernels.jit import Plugin, lean_kernel, plugin
 from nearkin.kernels.pointers import Bytes, Floats, at, caller, pointing_to, prefetch
+from nearkin.kernels.sines import write_sines_and_cosines
 from nearkin.kernels.vectors import convert, first_lanes, lane_sum, load, load_where, splat, store
 
 EPSILON = 2.0**-52
@@ -146,7 +147,8 @@ def multiplied(x: Any, width: int, settings: Any, out: Any) -> float:
 
 @plugin(EMBED)
 def on_sphere(x: Any, width: int, settings: Any, out: Any) -> float:
-    ring = math.cos(x[0])
-    out[0], out[1], out[2] = ring * math.cos(x[1]), ring * math.sin(x[1]), math.sin(x[0])
+    write_sines_and_cosines(x[0], x[1], x[0], x[1], out)
+    ring = out[2]
+    out[1], out[2], out[3] = ring * out[1], ring * out[3], 0.0
     # Past the poles the exact formula cancels, and is only good to about the root of the precision.
     return 32 * EPSILON if ring >= 0 else 1e-7
