@@ -61,6 +61,7 @@ def test_classes_and_ids_may_be_sets():
         (lambda: KNeighborsClassifier().fit(X, [1, 2]).partial_fit(X, np.array([1, 2], "M8[D]")), "type"),
         (lambda: KNeighborsClassifier(class_weight=[3]).fit(X, [1, 2]), "dict by label"),
         (lambda: KNeighborsRegressor().fit(X, np.array([1, "NaT"], "m8[s]")), "timedelta"),
+        (lambda: KNeighborsClassifier().fit(X, [1, 2], [1e308, 1e308]), "overflow"),
         (lambda: KNNImputer(n_neighbors=None).fit(X), "n_neighbors"),
         (lambda: nearkin.LocalOutlierFactor(None).fit(X), "n_neighbors"),
         (lambda: KNeighborsClassifierCV([None]).fit(X, [1, 2]), "n_neighbors"),

@@ -113,4 +113,6 @@ def as_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
     )
     if weights.shape != (n_rows,):
         raise ValueError(f"sample_weight must have the shape {(n_rows,)}, not {weights.shape}")
+    if weights.max() > 1e290:
+        raise ValueError(f"sample_weight holds {weights.max()}, so votes could overflow: scale it down")
     return weights
