@@ -152,3 +152,13 @@ def test_titanic(nearkin, shared):
     result = nearkin("predict m", shared / "files/titanic_test.csv")
     assert result.column("PassengerId") == [str(i) for i in range(892, 892 + 418)]
     assert set(result.column()) == {"0", "1"}
+
+
+def test_explain_marks_added_rows_and_lists_only_so_many_ties(nearkin, write):
+    write("poll.csv", "answer,y", [("ab"[i % 2], "uvw"[i % 3]) for i in range(2400)])
+    write("more.csv", "answer,y", [("c", "u")])
+    nearkin("fit poll.csv -t y -k 1 -o poll.model")
+    nearkin("add poll.model more.csv")
+    assert "added line 2" in nearkin("explain poll.model more.csv").out
+    [why] = nearkin("explain poll.model poll.csv --row 1 --json").json["explanations"]
+    assert (why["voters"], len(why["neighbors"])) == (1200, 1000)

@@ -14,6 +14,7 @@ from nearkin.tables.model import TableModel
 from nearkin.tables.table import Table, stack
 
 _DEFAULT_ROWS = 10
+_MOST_LISTED = 1000  # Whole tables can tie for the last place.
 
 
 def _pick(batches: Iterable[Table], wanted: list[int]) -> tuple[Table | None, int]:
@@ -27,12 +28,13 @@ def _pick(batches: Iterable[Table], wanted: list[int]) -> tuple[Table | None, in
 
 
 def _json(number: int, query: Table, explanation: Any) -> dict[str, Any]:
-    stored = explanation.rows
+    stored = explanation.rows.take(slice(_MOST_LISTED))
     cells = {name: stored.texts(name) for name in stored.names}
     neighbors = [
         {
             "id": explanation.ids[i],
             "line": None if stored.lines is None else stored.lines[i],
+            "place": explanation.places[i],
             "label": explanation.labels[i],
             "distance": explanation.distances[i],
             "share": explanation.shares[i],
@@ -42,13 +44,24 @@ def _json(number: int, query: Table, explanation: Any) -> dict[str, Any]:
         for i in range(len(stored))
     ]
     facts = {key: getattr(explanation, key) for key in ("prediction", "unfamiliar", "adjustment")}
-    return {"row": number, "line": np.asarray(query.lines)[0], **facts, "neighbors": neighbors}
+    return {
+        "row": number,
+        "line": np.asarray(query.lines)[0],
+        **facts,
+        "voters": len(explanation.ids),
+        "neighbors": neighbors,
+    }
 
 
 def _say(number: int, query: Table, explanation: Any, model: TableModel) -> None:
     say(f"Row {number} ({query.place(0)}): {wording.verdict(model, explanation)}")
     columns = max(2, (shutil.get_terminal_size((120, 24)).columns - 60) // 15)
-    say_grid(*wording.neighbor_grid(model, query, explanation, columns), limit=18, most=13)
+    say_grid(
+        *wording.neighbor_grid(model, query, explanation, columns),
+        limit=18,
+        most=13,
+        hint=f"--json lists up to {_MOST_LISTED:,}",
+    )
 
 
 def explain(

@@ -45,7 +45,13 @@ def say_json(value: Any) -> None:
     )
 
 
-def say_grid(header: list[str], rows: list[list[str]], limit: int = 32, most: int = 40) -> None:
+def say_grid(
+    header: list[str],
+    rows: list[list[str]],
+    limit: int = 32,
+    most: int = 40,
+    hint: str = "--json lists them all",
+) -> None:
     """Print aligned columns, with figures to the right. The last column is never shortened."""
     cells = [
         [*(shorten(cell, limit) for cell in row[:-1]), printable(row[-1])] for row in [header, *rows[:most]]
@@ -63,7 +69,7 @@ def say_grid(header: list[str], rows: list[list[str]], limit: int = 32, most: in
         )
         print("  ".join(padded).rstrip())
     if len(rows) > most:
-        print(f"...and {len(rows) - most:,} more (--json lists them all)")
+        print(f"...and {len(rows) - most:,} more ({hint})")
 
 
 @contextmanager

@@ -194,7 +194,7 @@ def plot_neighbors(model: Any, data: Any, row: int = 0) -> Figure:
         axes.plot([0, place.real], [0, place.imag], color="#dde2e7", zorder=0)
         if i < 12 and np.abs(place - np.append(places[:i], 0)).min() > reach / 6:
             axes.annotate(
-                found.rows.place(i), (place.real, place.imag), (7, 7), textcoords="offset points", size=8
+                found.places[i], (place.real, place.imag), (7, 7), textcoords="offset points", size=8
             )
     sizes = 40 + 200 * found.shares / found.shares.max()
     if model.classes is None:

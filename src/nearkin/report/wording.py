@@ -93,9 +93,10 @@ def neighbor_grid(model: TableModel, query: Table, explanation: Any, columns: in
     rows = [["this row", "", "", "", *cells, ""]]
     stored = explanation.rows
     for i, values in enumerate(zip(*map(stored.texts, shown), strict=True)):
-        share, distance = f"{explanation.shares[i]:.0%}", f"{explanation.distances[i]:.3g}"
+        share = "<1%" if 0 < explanation.shares[i] < 0.01 else f"{explanation.shares[i]:.0%}"
+        distance = f"{explanation.distances[i]:.3g}"
         near = ", ".join(explanation.columns[i][:2])
-        rows.append([stored.place(i), amount(explanation.labels[i]), share, distance, *values, near])
+        rows.append([explanation.places[i], amount(explanation.labels[i]), share, distance, *values, near])
     return Grid(["", model.target, "vote", "distance", *shown, "alike in"], rows)
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin.tables import arrow
-from nearkin.tables.dates import DAY, SPREADSHEET_1970, parse_dates, typed_seconds
+from nearkin.tables.dates import DAY, SPREADSHEET_1970, in_zone, parse_dates, typed_seconds
 from nearkin.tables.numbers import parse_numbers, plain_numbers
 from nearkin.tables.settings import Settings
 from nearkin.tables.table import Finding, Table
@@ -95,10 +95,10 @@ class Cells:
         doubt = self._doubt(read.doubtful, "a decimal or thousands mark: set decimal (--decimal)")
         return Quantities(*self._spread(read.values), read.decimal, read.percent, doubt)
 
-    def dates(self, usual: bool | None = None) -> Quantities:
-        """Read dates or times. `usual` is whether the day came first in training."""
+    def dates(self, usual: bool | None = None, zone: str | None = None) -> Quantities:
+        """Read dates or times. `usual` is whether the day came first in training, and `zone` was its zone."""
         if pa.types.is_temporal(self.cells.type):
-            return Quantities(typed_seconds(self.cells), np.empty(0, np.int64))
+            return Quantities(typed_seconds(in_zone(self.cells, zone)), np.empty(0, np.int64))
         orders = (self.settings.day_first, self.table.habits.get("day_first"), usual)
         order = next((each for each in orders if each is not None), None)
         if arrow.matches(self.distinct[1], r"^\s*\d{5}([.,]\d+)?\s*$").all():

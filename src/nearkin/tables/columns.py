@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from nearkin.tables.arrow import as_text, is_number, with_gaps
 from nearkin.tables.cells import Cells
+from nearkin.tables.dates import in_zone
 from nearkin.tables.table import Finding
 
 UNSEEN = -1.0
@@ -27,6 +28,7 @@ class Column:
     percent: bool = False
     low: float = 0.0
     high: float = 0.0
+    zone: str | None = None  # The time zone of typed times, on whose clock all later ones are read.
 
     @property
     def used(self) -> bool:
@@ -42,7 +44,9 @@ class Column:
         if "constant" in (self.kind, new.kind):
             return new
         return (
-            replace(new, note=self.note, spelling=self.spelling, percent=self.percent) if self.used else self
+            replace(new, note=self.note, spelling=self.spelling, percent=self.percent, zone=self.zone)
+            if self.used
+            else self
         )
 
     def read(self, cells: Cells, grow: bool = False) -> tuple[np.ndarray, list[Finding]]:
@@ -54,7 +58,7 @@ class Column:
         if self.kind == "boolean":
             read, what = cells.truths(), "yes or no"
         elif self.kind == "date":
-            read, what = cells.dates(self.spelling), "a date or time"
+            read, what = cells.dates(self.spelling, self.zone), "a date or time"
         else:
             read, what = cells.numbers(self.spelling), "a number"
         # Spreadsheets store 12% as 0.12, and people type it as 12.
@@ -66,8 +70,11 @@ class Column:
     def _positions(self, cells: Cells, grow: bool) -> tuple[np.ndarray, list[Finding]]:
         codes, keys = cells.keys
         positions = {level: float(position) for position, level in enumerate(self.levels)}
-        if is_number(cells.cells):  # A typed column has lost its leading zeros.
-            positions = {level.lstrip("0") or "0": at for level, at in positions.items()} | positions
+        # Spreadsheets and typed columns lose leading zeros, in training as well as later.
+        bare = {level.lstrip("0"): at for level, at in positions.items() if level.isdecimal()}
+        for key in keys if bare else ():
+            if key.isdecimal() and key not in positions and key.lstrip("0") in bare:
+                positions[key] = bare[key.lstrip("0")]
         if grow:
             new = [key for key in keys if key not in positions]
             positions |= {key: float(position) for position, key in enumerate(new, len(self.levels))}
@@ -105,4 +112,4 @@ class Column:
             ticks = np.rint(np.where(gaps, 0, values) * 1e6).astype(np.int64)
             clock = self.low >= 0 and self.high < 86400
             return with_gaps(ticks, gaps, pa.time64("us") if clock else pa.timestamp("us"))
-        return as_text(cells) if pa.types.is_dictionary(cells.type) else cells
+        return as_text(cells) if pa.types.is_dictionary(cells.type) else in_zone(cells, self.zone)

@@ -45,6 +45,12 @@ class Dates(NamedTuple):
     doubtful: int | None = None  # A text that is another date in the other order, if nothing decides.
 
 
+def in_zone(cells: pa.Array, zone: str | None) -> pa.Array:
+    """The same moments on another clock, if they have a time zone."""
+    has_zone = getattr(cells.type, "tz", None)
+    return cells.cast(pa.timestamp(cells.type.unit, zone)) if zone and has_zone else cells
+
+
 def typed_seconds(cells: pa.Array) -> np.ndarray:
     """A column of Arrow dates, times or durations, in seconds. Times keep their local clock reading."""
     if pa.types.is_date(cells.type):

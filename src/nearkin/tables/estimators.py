@@ -1,7 +1,7 @@
 """TableClassifier and TableRegressor: the table model behind scikit-learn's protocol."""
 
 import warnings
-from dataclasses import KW_ONLY, dataclass, fields
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from typing import Any, ClassVar, Self
 
 import narwhals
@@ -14,11 +14,11 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import Tags
 
 from nearkin.estimators.estimator import Estimator, afresh
-from nearkin.tables.arrow import is_number, to_numpy
+from nearkin.tables.arrow import as_text, is_number, to_numpy
 from nearkin.tables.model import TableModel
 from nearkin.tables.results import Decision, Explanation, Prediction
 from nearkin.tables.settings import Settings
-from nearkin.tables.table import Finding, Table, as_column, as_table
+from nearkin.tables.table import Finding, Table, as_column, as_table, is_named
 
 
 class TableWarning(UserWarning):
@@ -31,8 +31,21 @@ def _warn(findings: list[Finding]) -> None:
             warnings.warn(finding.message, TableWarning, stacklevel=4)
 
 
-def _is_named(X: Any) -> bool:
-    return isinstance(X, dict | Table) or hasattr(type(X), "columns")
+def _split_target(table: Table, y: Any) -> tuple[Table, Any, str]:
+    """The other columns, the target's cells and its name. `y` may name a column, or have been left in X."""
+    if isinstance(y, str):
+        name = table.find(y)
+        y = table[name]
+    else:
+        name = y.name if isinstance(getattr(y, "name", None), str) and y.name else "target"
+        if name != getattr(y, "name", None) or name not in table.names or not _same(table[name], y):
+            while table.lookup(name) is not None:
+                name += "'"
+    return table.select([own for own in table.names if own != name]), y, name
+
+
+def _same(cells: pa.Array, y: Any) -> bool:
+    return bool(as_text(cells).equals(as_text(as_column(y))))
 
 
 @dataclass(repr=False, eq=False)
@@ -67,10 +80,10 @@ class _TableEstimator(Estimator):
 
     @afresh
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Learn from a table. Rows of one group never vouch for each other."""
+        """Learn from a table. `y` and `groups` may each name a column. No group vouches for itself."""
         table, given = as_table(X), self.get_params(deep=False)
         if not (table.names and len(table)):
-            shape = np.shape(X) if not _is_named(X) else (len(table), len(table.names))
+            shape = np.shape(X) if not is_named(X) else (len(table), len(table.names))
             raise ValueError(
                 f"X is empty, with {shape[1]} feature(s) (shape={shape}) while a minimum of 1 is required."
             )
@@ -80,9 +93,9 @@ class _TableEstimator(Estimator):
         settings = Settings(
             **{field.name: given[field.name] for field in fields(Settings) if field.name in given}
         )
-        target = y.name if isinstance(getattr(y, "name", None), str) and y.name else "target"
-        while table.lookup(target) is not None:
-            target += "'"
+        if isinstance(groups, str):
+            settings, groups = replace(settings, ignore=(*settings.ignore, groups)), table[table.find(groups)]
+        table, y, target = _split_target(table, y)
         labelled, splits = self._labelled(table, y, target), None
         if given["cv"] is not None:
             splitter = check_cv(given["cv"], y, classifier=is_classifier(self))
@@ -90,7 +103,7 @@ class _TableEstimator(Estimator):
         self.model_ = TableModel(settings).fit(labelled, target, groups, splits)
         self.n_features_in_ = len(table.names)
         self.__dict__.pop("feature_names_in_", None)
-        if _is_named(X):
+        if is_named(X):
             self.feature_names_in_ = np.array(table.names, object)
         _warn(self.model_.findings)
         return self
@@ -99,7 +112,9 @@ class _TableEstimator(Estimator):
         """Add rows, with the preparation as it is. New classes need no notice, so `classes` is not used."""
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y, groups)
-        _warn(self.model_.partial_fit(self._labelled(self._table(X), y, self.model_.target), groups))
+        table = self._table(X)
+        y, groups = (table[table.find(each)] if isinstance(each, str) else each for each in (y, groups))
+        _warn(self.model_.partial_fit(self._labelled(table, y, self.model_.target), groups))
         return self
 
     def retune(self) -> Self:
@@ -116,7 +131,10 @@ class _TableEstimator(Estimator):
         def in_kind(rows: Table) -> Any:
             return narwhals.from_arrow(rows.select(names).cells, backend=backend).to_native()
 
-        return [each._replace(rows=in_kind(each.rows)) for each in self.model_.explain(self._table(X))]
+        return [
+            each._replace(ids=self.model_.origins[each.ids], rows=in_kind(each.rows))
+            for each in self.model_.explain(self._table(X))
+        ]
 
     def unfamiliar(self, X: Any) -> np.ndarray:
         """Which rows are unlike anything stored."""
@@ -124,7 +142,8 @@ class _TableEstimator(Estimator):
 
     def contradicted(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The stored rows whose neighbours contradict their label: ids, what they say, and how strongly."""
-        return self._model.contradicted()
+        ids, said, strength = self._model.contradicted()
+        return self.model_.origins[ids], said, strength
 
     def encode(self, X: Any) -> Any:
         """The rows as the vectors that are searched."""
@@ -167,7 +186,7 @@ class _TableEstimator(Estimator):
     def _table(self, X: Any) -> Table:
         """Columns are matched by name where both tables have names, and otherwise by position."""
         table, names = as_table(X), [column.name for column in self._model.prepared.columns]
-        if _is_named(X) and hasattr(self, "feature_names_in_"):
+        if is_named(X) and hasattr(self, "feature_names_in_"):
             return table
         if len(table.names) != len(names):
             raise ValueError(
@@ -180,7 +199,10 @@ class _TableEstimator(Estimator):
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
         if not (hasattr(y, "to_list") or isinstance(y, pa.Array | pa.ChunkedArray)):
-            y = np.asarray(y, object if isinstance(y, list) and None in y else None)
+            # Among texts, NumPy would spell a NaN as "nan".
+            y = np.asarray(
+                y, object if isinstance(y, list) and any(isinstance(v, str | None) for v in y) else None
+            )
             if y.shape[1:] == (1,):
                 message = "A column-vector y was passed when a 1d array was expected, so it is flattened"
                 warnings.warn(message, DataConversionWarning, stacklevel=3)

@@ -48,7 +48,18 @@ def explain(model: FittedModel, table: Table) -> list[Explanation]:
         adjustment = float(prediction - shares @ labels) if choice.correction else 0.0
         unfamiliar, rows = bool(predicted.unfamiliar[row]), model.rows.take(ids)
         explanations.append(
-            Explanation(prediction, unfamiliar, ids, rows, labels, distances, shares, columns, adjustment)
+            Explanation(
+                prediction,
+                unfamiliar,
+                ids,
+                rows,
+                model.places(ids),
+                labels,
+                distances,
+                shares,
+                columns,
+                adjustment,
+            )
         )
     return explanations
 

@@ -30,6 +30,9 @@ class FittedModel:
     index: Index
     y: np.ndarray  # By id: the quantity, or the position in `labels`.
     trend: np.ndarray  # By id.
+    origins: np.ndarray  # By id: the position among all rows given so far, counting those left out.
+    rows_at_fit: int  # Of those rows, how many the first table had.
+    rows_given: int
     reach: float
     _parts: list[Table]  # The stored rows and their groups, as they were added.
     _groups: list[Table]
@@ -91,6 +94,16 @@ class FittedModel:
     def identifiers(self) -> list[str]:
         return [column.name for column in self.prepared.columns if column.kind == "identifier"]
 
+    def places(self, ids: np.ndarray) -> list[str]:
+        """Where the user finds stored rows. An added row has its line in the file that it came in."""
+        lines, origins = self.rows.lines, self.origins[ids]
+        if lines is None:
+            return [f"row {origin + 1}" for origin in origins]
+        return [
+            f"{'added ' * int(origin >= self.rows_at_fit)}line {line}"
+            for origin, line in zip(origins, lines[ids], strict=True)
+        ]
+
     def read(self, table: Table) -> tuple[np.ndarray, list[Finding]]:
         """The values of the columns in use, with gaps as they are."""
         return self.prepared.read(table, self.settings)
@@ -122,7 +135,7 @@ class FittedModel:
         if coverage is not None:
             _check_intervals(self, coverage)
         values, found = self.read(table)
-        unfamiliar = np.zeros(len(values), bool)
+        unfamiliar = np.isnan(values).all(axis=1)
         for column, own in zip(self.prepared.used, values.T, strict=True):
             outside = column.out_of_range(own)
             found += findings.out_of_range(column, own, outside)

@@ -67,6 +67,7 @@ def _decide(cells: Cells, fixed: str | Sequence[Any] | None) -> Decided:
     if read is not None and column.kind in ("number", "date"):
         values, findings = read.values, cells.accept(read, f"a {column.kind}")
         column.spelling, column.percent = read.spelling, read.percent
+        column.zone = getattr(cells.cells.type, "tz", None)
     else:
         values, findings = column.read(cells)
         if read is not None and column.kind == "category":

@@ -28,6 +28,9 @@ _PLAIN_STATE = (
     "trend",
     "reach",
     "added_since_tuning",
+    "origins",
+    "rows_at_fit",
+    "rows_given",
     "index",
 )
 
@@ -42,6 +45,7 @@ class TableModel(FittedModel):
         self.prepared, self.added_since_tuning = prepared, 0
         self.task, self.task_reason, self.target = target.task, target.reason, target.name
         self.labels, self.y = target.classes, target.numbers[kept]
+        self.origins, self.rows_at_fit, self.rows_given = kept, len(table), len(table)
         groups = groups_of_splits(splits, len(table)) if splits and groups is None else groups
         self._parts = [self._stored(table, kept, values, self.y)]
         self._groups = [_group_table(groups, len(table)).take(kept)]
@@ -92,10 +96,14 @@ class TableModel(FittedModel):
         """Add rows, with the preparation as it is. Nothing changes if they cannot be read."""
         target = self.read_target(table)
         kept, group_table = np.flatnonzero(target.known), _group_table(groups, len(table))
+        if len(group_table) != len(table):
+            raise ValueError(f"there are {len(group_table)} groups for {len(table)} rows")
         grown = replace(self.prepared, columns=[replace(column) for column in self.prepared.columns])
         values, found = grown.read(table.take(kept), self.settings, grow=True)
         complete = complete_rows(values, self.settings, found)
         kept, values = kept[complete], values[complete]
+        self.origins = np.concatenate([self.origins, self.rows_given + kept])
+        self.rows_given += len(table)
         if len(kept) == 0:
             return [*target.findings, *found]
         changed = False
@@ -137,6 +145,11 @@ class TableModel(FittedModel):
         fresh.prepared.columns = [
             old.carried_to(new) for old, new in zip(before, fresh.prepared.columns, strict=True)
         ]
+        fresh.origins, fresh.rows_at_fit, fresh.rows_given = (
+            self.origins[fresh.origins],
+            self.rows_at_fit,
+            self.rows_given,
+        )
         vars(self).update(vars(fresh), settings=self.settings)
         return self
 
@@ -155,7 +168,8 @@ class TableModel(FittedModel):
         model.prepared = Preparation.from_state(state["prepared"])
         model._parts, model._groups = [Table.from_state(state["rows"])], [Table.from_state(state["groups"])]
         codes = model.y if model.labels else np.zeros(1)
-        sizes = {len(model.y), len(model.trend), len(model.rows), len(model.index), model.index.ids[-1] + 1}
+        parts: Any = (model.y, model.trend, model.origins, model.rows, model.index)
+        sizes = {*map(len, parts), model.index.ids[-1] + 1}
         if len(sizes) > 1 or not ((codes >= 0) & (codes < max(1, len(model.labels)))).all():
             raise ValueError("its rows and labels do not match")
         return model

@@ -35,6 +35,7 @@ class Explanation(NamedTuple):
     unfamiliar: bool
     ids: np.ndarray
     rows: Any  # A Table; from the estimators, a frame of the kind that was asked about.
+    places: list[str]  # Such as "line 17" or "row 16".
     labels: np.ndarray
     distances: np.ndarray
     shares: np.ndarray

@@ -68,7 +68,13 @@ class Settings:
             self._require(
                 name, given in (None, word) or _is_weights(given), f"None, {word!r} or weights >= 0"
             )
-        known = all(kind in KINDS or not isinstance(kind, str) for kind in (self.kinds or {}).values())
+        kinds = self.kinds or {}
+        known = isinstance(kinds, Mapping) and all(
+            kind in KINDS
+            if isinstance(kind, str)
+            else hasattr(kind, "__len__") and not isinstance(kind, type)
+            for kind in kinds.values()
+        )
         self._require("kinds", known, f"{', '.join(KINDS)} or a list of levels for each column")
         if self.textbook and self.max_columns is not None:
             raise ValueError("max_columns needs learned column weights, which textbook turns off")

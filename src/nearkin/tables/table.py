@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,6 +49,7 @@ class Table:
         if len({len(column) for column in self._columns.values()}) > 1:
             raise ValueError("the columns differ in length")
         self.lines, self.habits = lines, {} if habits is None else habits
+        self.origins: np.ndarray | None = None  # Of rows taken from another table: their positions there.
         self._keys: dict[str, list[str]] | None = None
 
     def __len__(self) -> int:
@@ -71,7 +73,9 @@ class Table:
         rows = np.asarray(rows)
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.int64)
         positions, lines = to_arrow(rows), None if self.lines is None else self.lines[rows]
-        return Table(self.names, (self[name].take(positions) for name in self.names), lines, self.habits)
+        part = Table(self.names, (self[name].take(positions) for name in self.names), lines, self.habits)
+        part.origins = rows if self.origins is None else self.origins[rows]
+        return part
 
     def select(self, names: Sequence[str]) -> "Table":
         return Table(names, (self[name] for name in names), self.lines, self.habits)
@@ -111,7 +115,9 @@ class Table:
 
     def place(self, row: int) -> str:
         """Where the user finds a row."""
-        return f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
+        if self.lines is not None:
+            return f"line {self.lines[row]}"
+        return f"row {(row if self.origins is None else self.origins[row]) + 1}"
 
     def export_state(self) -> dict[str, Any]:
         cells, sink = self.cells, pa.BufferOutputStream()
@@ -145,12 +151,30 @@ def stack(tables: Sequence[Table]) -> Table:
     return Table(names, columns, np.concatenate(lines) if len(lines) == len(tables) else None)
 
 
+def _records(data: Any) -> list[dict[Any, Any]]:
+    """The rows, if `data` is a list of dicts or one dict of single cells."""
+    if isinstance(data, dict) and all(map(_is_cell, data.values())):
+        return [data]
+    return data if isinstance(data, list) and all(isinstance(row, dict) for row in data) else []
+
+
+def _is_cell(value: Any) -> bool:
+    return isinstance(value, str | bytes) or not hasattr(value, "__len__")
+
+
+def is_named(data: Any) -> bool:
+    """Whether `data` brings names for its columns."""
+    return isinstance(data, dict | Table) or hasattr(type(data), "columns") or bool(_records(data))
+
+
 def as_table(data: Any) -> Table:
-    """Take a pandas, Polars or Arrow table, a dict of columns, or a 2-D array (columns x0, x1 and so on)."""
+    """Take a pandas, Polars or Arrow table, a dict of columns, records, or a 2-D array (x0, x1 and so on)."""
     if isinstance(data, Table):
         return data
     if hasattr(data, "toarray"):
         raise ValueError("sparse input is not a table: use KNeighborsClassifier or KNeighborsRegressor")
+    if records := _records(data):
+        data = {name: [record.get(name) for record in records] for name in dict.fromkeys(chain(*records))}
     if isinstance(data, dict):
         return Table([str(name) for name in data], map(as_column, data.values()))
     if isinstance(data, pa.Table | pa.RecordBatch):
@@ -169,10 +193,15 @@ def as_table(data: Any) -> Table:
 
 def as_column(data: Any) -> pa.Array:
     """Take any library's series, or a 1-D array or list."""
+    if _is_cell(data):
+        raise ValueError(f"expected a value for each row, not the single value {data!r}")
     if hasattr(data, "to_list"):
         # What Arrow has no type for, such as mixed cells or periods, is read from its text.
         with suppress(pa.ArrowException, OverflowError, TypeError):
             cells = to_arrow(data.to_arrow() if hasattr(data, "to_arrow") else pa.array(data))
+            if isinstance(cells, pa.DictionaryArray) and isinstance(cells.dictionary, pa.ExtensionArray):
+                levels = as_column(np.array(data.dtype.categories, object).astype(str))
+                return pa.DictionaryArray.from_arrays(cells.indices, levels, ordered=cells.type.ordered)
             if not isinstance(cells, pa.ExtensionArray):
                 return cells
         gaps = data.is_null() if hasattr(data, "is_null") else data.isna()

@@ -93,10 +93,14 @@ def _read_labels(
     firsts, counts = firsts[present >= 0], counts[present >= 0]
     labels = cells.cells.take(arrow.to_arrow(firsts)).to_pylist()
     labels = labels if exact else list(map(_plain, labels))
+    truths = any(isinstance(label, bool) for label in (*labels, *classes))  # In Python, True is 1.
     verbatim = exact or _case_matters([*labels, *classes])
 
     def key_of(label: Any) -> str:
-        return label if verbatim and isinstance(label, str) else category_key(str(label))
+        if isinstance(label, str) and verbatim:
+            return label
+        key = category_key(str(label))
+        return {"0": "false", "1": "true"}.get(key, key) if truths else key
 
     spelled = {str(label): position for position, label in enumerate(classes)}
     keyed = {key_of(label): position for position, label in enumerate(classes)}
