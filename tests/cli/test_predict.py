@@ -162,3 +162,47 @@ def test_explain_marks_added_rows_and_lists_only_so_many_ties(nearkin, write):
     assert "added line 2" in nearkin("explain poll.model more.csv").out
     [why] = nearkin("explain poll.model poll.csv --row 1 --json").json["explanations"]
     assert (why["voters"], len(why["neighbors"])) == (1200, 1000)
+
+
+def test_a_fitted_file_opens_in_python_as_an_estimator(nearkin):
+    import pandas as pd
+
+    import nearkin as library
+
+    nearkin("fit penguins.csv -t species -k 3 -o m")
+    model = library.load("m")
+    assert model.n_neighbors == 3
+    assert model.predict(pd.read_csv("penguins.csv")).tolist() == nearkin("predict m penguins.csv").column()
+
+
+def test_added_labels_join_the_classes_that_they_spell(nearkin, write):
+    import nearkin as library
+
+    write("codes.csv", "x0,target", [(0.5, "007"), (1.5, "010"), (2.5, "010")])
+    write("more.csv", "x0,target", [(0.6, 7), (9.5, 12)])
+    nearkin("fit codes.csv -t target -o m")
+    assert nearkin("add m more.csv --json").json["labels"] == ["007", "010", "12"]
+    library.save(library.TableClassifier().fit([[0.5], [1.5]], [7, 10]), "m")
+    nearkin("add m more.csv")
+    assert library.load("m").classes_.tolist() == [7, 10, 12]
+
+
+@pytest.mark.parametrize("option", ["--group island", "--time year"])
+def test_retuning_splits_the_rows_as_fit_did(nearkin, write, penguins, option):
+    header, rows = penguins
+    write("first.csv", header, rows[::2])
+    write("more.csv", header, rows[1::2])
+    nearkin(f"fit first.csv -t sex {option} -o grown")
+    nearkin("add grown more.csv --retune")
+    nearkin(f"fit penguins.csv -t sex {option} -o whole")
+    grown, whole = (nearkin(f"predict {name} penguins.csv --probabilities") for name in ("grown", "whole"))
+    assert grown.out == whole.out
+
+
+@pytest.mark.parametrize("write_frame", ["to_csv", "to_parquet"])
+def test_the_row_labels_of_pandas_are_left_out(nearkin, write_frame):
+    import pandas as pd
+
+    getattr(pd.read_csv("iris.csv").sample(50, random_state=0), write_frame)("sample")
+    columns = nearkin("fit sample -t species -o m --json").json["columns"]
+    assert sorted(column["kind"] for column in columns) == ["identifier", *["number"] * 4]

@@ -311,3 +311,10 @@ def test_libsvm(load):
 def test_times_of_day_are_not_libsvm(load):
     assert load("1 1:10 2:20\n").cells == [["1", "10", "20"]]
     assert load("2024-01-01 10:30,5\n2024-01-02 11:30,6\n").cells[0] == ["2024-01-01 10:30", "5"]
+
+
+def test_parquet_text_that_is_not_unicode_is_refused(tmp_path):
+    broken = pa.array([b"fine", b"\xff\xfe"]).view(pa.string())
+    pyarrow.parquet.write_table(pa.table({"town": broken}), tmp_path / "towns.parquet")
+    with pytest.raises(ValueError, match=r"Cannot read .*towns\.parquet"):
+        read_table(Source(str(tmp_path / "towns.parquet")))

@@ -90,3 +90,16 @@ def test_ones_and_zeros_join_true_and_false():
 def test_malformed_kinds_are_named(penguins, kinds):
     with pytest.raises(ValueError, match="kinds must be"):
         TableClassifier(kinds=kinds).fit(*penguins)
+
+
+def test_a_unit_after_every_number_is_dropped():
+    weights = np.arange(40) ** 1.5 + 50.25
+    written = {"weight": [f"{weight} kg" for weight in weights]}
+    model, plain = TableRegressor().fit(written, weights), TableRegressor().fit({"weight": weights}, weights)
+    for fitted in (model, model.retune()):
+        asked = fitted.predict({"weight": ["61.5kg", "70 KG", "80"]})
+        np.testing.assert_array_equal(asked, plain.predict({"weight": [61.5, 70, 80]}))
+    with pytest.warns(TableWarning, match="'134 lb'"):
+        model.predict({"weight": ["134 lb"]})
+    mixed = TableRegressor().fit({"size": ["1 kg", "2 kg", "3 kg", "500 g"] * 10}, weights)
+    assert mixed.columns_[0].kind == "category"

@@ -110,7 +110,8 @@ def test_predicting_imports_neither_pandas_nor_scikit_learn(penguins, tmp_path):
     script = """
 import sys, nearkin
 from nearkin.tables.table import Table
-model = nearkin.load(sys.argv[1])
+from nearkin.files.saving import load_as_saved
+model = load_as_saved(sys.argv[1])
 cells = [["Biscoe"], ["50,5"], ["15"], ["NA"], ["5500"], ["male"], ["2008"]]
 table = Table([column.name for column in model.columns], cells)
 print(*model.predict(table).values, {"pandas", "sklearn"} & {*sys.modules})

@@ -10,7 +10,7 @@ from typing import Any
 from nearkin.cli.terminal import note
 from nearkin.files.layout import is_quantity
 from nearkin.files.read import read_batches, read_table, without_margin
-from nearkin.files.saving import load
+from nearkin.files.saving import load_as_saved
 from nearkin.files.source import Source
 from nearkin.tables.model import TableModel
 from nearkin.tables.settings import Settings
@@ -80,7 +80,7 @@ def read_training(path: str, given: Given) -> tuple[Table, Source, Given]:
 
 def load_model(path: str) -> tuple[TableModel, Any]:
     """The table model in a file, and the saved object that holds it."""
-    saved = load(path)
+    saved = load_as_saved(path)
     model = getattr(saved, "model_", saved)
     if not isinstance(model, TableModel):
         raise ValueError(f"{path} holds a {type(saved).__name__}. The command line needs a table model.")

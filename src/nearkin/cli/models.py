@@ -7,7 +7,7 @@ from typing import Any
 
 from nearkin.cli.inputs import check_output, load_model, read_like, read_training, spelled_as_given
 from nearkin.cli.terminal import note, say, say_grid, say_json, say_list, working
-from nearkin.evaluation.training import Training
+from nearkin.evaluation import training
 from nearkin.files.saving import save
 from nearkin.report import wording
 from nearkin.tables.model import TableModel
@@ -50,7 +50,7 @@ def fit(data: str, output: str, as_json: bool, **given: Any) -> None:
     check_output(output, data)
     with working("Learning"):
         table, _, plan = read_training(data, given)
-        model = Training(table, **plan).fit()
+        model = training.Training(table, **plan).fit()
         save(model, output)
     if as_json:
         say_json(model_json(model))
@@ -74,7 +74,7 @@ def add(model: str, more: str, retune: bool, as_json: bool, **given: Any) -> Non
             findings = fitted.partial_fit(stack(list(batches)))
         added = len(fitted) - before
         if retune:
-            fitted.retune()
+            training.retune(fitted)
         save(saved, model)
     for message in source.notes:
         note(message)

@@ -168,7 +168,7 @@ def evaluate(
         scores = class_scores(
             _codes(truth, classes), _codes(predicted, classes), _codes(guess, classes), classes
         )
-    findings = [f for f in model.findings if f.kind != "date_order" or (time is None and test is None)]
+    findings = [f for f in model.findings if f.kind != "date_order" or test is None]
     findings += [*parts[0].findings, *score_findings(scores)]
     mistakes = sorted((m for part in parts for m in part.mistakes), key=lambda m: -m.badness)[:_MISTAKES]
     return Evaluation(model, len(training.labelled), method, truth, predicted, scores, findings, mistakes)

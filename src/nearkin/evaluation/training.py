@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.evaluation.folds import forward_splits
+from nearkin.evaluation.folds import Split, forward_splits
 from nearkin.tables.model import TableModel
 from nearkin.tables.settings import Settings
 from nearkin.tables.table import as_table
@@ -55,10 +55,28 @@ class Training:
         rows = self.labelled if rows is None else rows
         numbers = np.full(len(self.table), np.nan)
         numbers[rows] = self.target.numbers[rows]
-        groups, splits = None if self.group is None else self.groups, None
-        if self.time is not None:
-            found = forward_splits(self.times[rows], _TUNING_SPLITS)
-            splits = [(rows[train], rows[test]) for train, test in found] or None
-        return TableModel(self.settings).fit(
-            self.table, self.target._replace(numbers=numbers), groups, splits
-        )
+        model = TableModel(self.settings)
+        model.fit(self.table, self.target._replace(numbers=numbers), *self.parting(rows))
+        model.split_by = {key: name for key, name in (("group", self.group), ("time", self.time)) if name}
+        return _advised(model)
+
+    def parting(self, rows: np.ndarray) -> tuple[np.ndarray | None, list[Split] | None]:
+        """The groups, and the splits of `rows`, to tune by."""
+        found = [] if self.time is None else forward_splits(self.times[rows], _TUNING_SPLITS)
+        splits = [(rows[train], rows[test]) for train, test in found]
+        return None if self.group is None else self.groups, splits or None
+
+
+def retune(model: TableModel) -> TableModel:
+    """Tune afresh. Added rows are grouped, or put in order of time, by the same column as the first ones."""
+    if not model.split_by:
+        return model.retune()
+    training = Training(model.rows, model.target, replace(model.settings, task=model.task), **model.split_by)
+    return _advised(model.retune(*training.parting(np.arange(len(model)))))
+
+
+def _advised(model: TableModel) -> TableModel:
+    """Drop the advice to look forward in time where that was done."""
+    if "time" in model.split_by:
+        model.findings[:] = [finding for finding in model.findings if finding.kind != "date_order"]
+    return model

@@ -59,6 +59,16 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
 def load(path: str | os.PathLike[str], mmap: bool = False) -> Any:
     """Read what `save` wrote. With `mmap`, arrays stay in the file, where processes can share them."""
+    saved = load_as_saved(path, mmap)
+    # The command line saves a bare table model, which spares it the import of scikit-learn.
+    return (
+        import_module("nearkin.tables.estimators").wrap(saved)
+        if type(saved).__name__ == "TableModel"
+        else saved
+    )
+
+
+def load_as_saved(path: str | os.PathLike[str], mmap: bool = False) -> Any:
     with open(path, "rb") as file:
         try:
             container.verify(file)

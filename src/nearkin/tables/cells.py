@@ -20,6 +20,13 @@ GAPS = ("", "na", "n/a", "#n/a", "nan", "null", "?", "<na>", "nat", "\\n")
 QUANTITY_GAPS = ("-", "--", "\u2013", "\u2014", ".", "..", "n.a.")
 TRUTHS = {"true": 1.0, "yes": 1.0, "y": 1.0, "t": 1.0, "false": 0.0, "no": 0.0, "n": 0.0, "f": 0.0}
 LARGEST = 1e150  # Squares of anything larger would overflow.
+# Only known units count, since "12 B" and "4th" are as likely to be codes.
+_UNITS = (
+    "[kmµ]?g|[kcm]?m|[km]m?²|m2|m?l|lbs?|oz|ft|in|mi|miles|sq ?ft|mph|km/h|°[cf]?|k?wh?|hp|cc|bpm|mmhg|kcal"
+    "|(?:[mµ]?g|mmol)/d?l|[kmg]b|ms|secs?|mins?|h|hrs?|hours|days|weeks|months|years|yrs?"
+)
+_MEASURE = rf"(?i)^\s*[-+]?\d(?:[\d.,]*\d)? ?(?P<unit>{_UNITS})\s*$"
+_UNIT_SAMPLE = 1000
 _WHOLE_NUMBER = re.compile(r"\+?(-?\d+)(?:[.,]0{1,2})?")
 
 
@@ -64,6 +71,24 @@ class Cells:
         keys = [category_key(text) for text in texts.to_pylist()]
         positions = {key: position for position, key in enumerate(sorted({*keys} - self.gap_keys))}
         return np.array([*(positions.get(key, -1) for key in keys), -1])[codes], list(positions)
+
+    def unit(self) -> str | None:
+        """The unit that follows every number of the column, as in "61 kg"."""
+        if not arrow.is_text(self.cells) or not arrow.matches(self.cells[:_UNIT_SAMPLE], _MEASURE).any():
+            return None
+        texts = self.distinct[1].filter(arrow.to_arrow(arrow.matches(self.distinct[1], r"\d")))
+        if len(texts) < max(3, len(self.distinct[1]) - 4) or not arrow.matches(texts, _MEASURE).all():
+            return None
+        units = pc.unique(pc.utf8_lower(pc.extract_regex(texts, _MEASURE).field("unit"))).to_pylist()
+        return units[0] if len(units) == 1 else None
+
+    def without(self, unit: str | None) -> "Cells":
+        """These cells, less that unit after each number."""
+        if unit is None or not arrow.is_text(self.cells):
+            return self
+        bare = Cells(self.table, self.name, self.settings)
+        bare.cells = pc.replace_substring_regex(self.cells, rf"(?i)(\d)\s*{unit}\s*$", r"\1")
+        return bare
 
     def text(self, row: int) -> str:
         return str(self.table.take([row]).texts(self.name)[0])

@@ -28,6 +28,7 @@ class Column:
     percent: bool = False
     low: float = 0.0
     high: float = 0.0
+    unit: str | None = None  # What followed each number, as in "61 kg".
     zone: str | None = None  # The time zone of typed times, on whose clock all later ones are read.
 
     @property
@@ -44,13 +45,21 @@ class Column:
         if "constant" in (self.kind, new.kind):
             return new
         return (
-            replace(new, note=self.note, spelling=self.spelling, percent=self.percent, zone=self.zone)
+            replace(
+                new,
+                note=self.note,
+                spelling=self.spelling,
+                percent=self.percent,
+                unit=self.unit,
+                zone=self.zone,
+            )
             if self.used
             else self
         )
 
     def read(self, cells: Cells, grow: bool = False) -> tuple[np.ndarray, list[Finding]]:
         """The values of `cells`. With `grow`, unseen categories become new levels."""
+        cells = cells.without(self.unit)
         if self.kind == "presence":
             return (cells.distinct[0] >= 0).astype(float), []
         if self.kind in ("category", "ordered"):

@@ -265,3 +265,12 @@ class TableRegressor(RegressorMixin, _TableEstimator):
         """Lower and upper bounds that should hold that share of the true values."""
         prediction = self._predict(X, coverage)
         return prediction.lower, prediction.upper
+
+
+def wrap(model: TableModel) -> TableClassifier | TableRegressor:
+    """The fitted estimator that holds a table model."""
+    estimator: Any = TableClassifier() if model.task == "classification" else TableRegressor()
+    names = [column.name for column in model.prepared.columns]
+    estimator.set_params(**{k: v for k, v in vars(model.settings).items() if k in estimator.get_params()})
+    vars(estimator).update(model_=model, n_features_in_=len(names), feature_names_in_=np.array(names, object))
+    return estimator

@@ -39,6 +39,7 @@ class FittedModel:
 
     def __init__(self, settings: Settings | None = None) -> None:
         self.settings = settings or Settings()
+        self.split_by: dict[str, str] = {}  # The "group" or "time" column that tuning had to respect.
         self._voter: Voter | None = None
 
     def __len__(self) -> int:

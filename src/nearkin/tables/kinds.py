@@ -22,7 +22,8 @@ _OWNERS = (
     "|invoice|receipt|transaction|serial|sample|case|policy|phone|ref|reference"
 )
 _ID_NAME = re.compile(
-    rf"(^|[\W_])(id|uuid|guid)$|^id[\W_]|({_OWNERS})id$|^(unnamed.*|row ?(no|num|number|names?)?|no\.?|#)?$"
+    rf"(^|[\W_])(id|uuid|guid)$|^id[\W_]|({_OWNERS})id$"
+    r"|^(unnamed.*|__index_level_\d+__|index|row ?(no|num|number|names?)?|no\.?|#)?$"
     rf"|(^|[\W_])({_OWNERS})[\s_.-]*(no\.?|nr\.?|number|#)$"
 )
 _LABEL_NAME = re.compile(r"(^|[\W_])((sur|first|last|user)?name|e-?mail)$")
@@ -61,7 +62,11 @@ def decide_columns(table: Table, whole: Table, target: str, settings: Settings) 
 
 
 def _decide(cells: Cells, fixed: str | Sequence[Any] | None) -> Decided:
-    column, read = _guess(cells) if fixed is None else _obey(cells, fixed)
+    unit = cells.unit() if fixed is None or (isinstance(fixed, str) and fixed == "number") else None
+    cells = cells.without(unit)
+    kind = "number" if unit else fixed
+    column, read = _guess(cells) if kind is None else _obey(cells, kind)
+    column.unit = unit
     if not column.used:
         return column, None, []
     if read is not None and column.kind in ("number", "date"):
@@ -156,10 +161,12 @@ def _numbers(cells: Cells, read: Quantities) -> tuple[Column, Quantities | None]
     if len(values) == 0 or not np.array_equal(values, np.rint(values)):
         return Column(name, "number"), read
     words = _words_of(name)
+    # pandas and R write their row labels as a first column without a name.
+    row_labels = name == "column 1" and "column 2" not in cells.table.names
     named_id, many = _ID_NAME.search(words), len(values) >= ENOUGH_ROWS
     # A sample of a numbered table still takes up much of its range, with no number twice.
     dense = many and len(values) > 0.7 * (np.ptp(values) + 1) and not _YEAR_NAME.search(words)
-    if (named_id or dense) and _all_differ(values):
+    if (named_id or row_labels or dense) and _all_differ(values):
         return Column(name, "identifier", "every row has its own value" if named_id else _COUNTS_UP), None
     if "date" in words and values.min() > 1e7 and len((dates := cells.dates()).strays) == len(read.strays):
         return Column(name, "date"), dates

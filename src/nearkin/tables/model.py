@@ -31,6 +31,7 @@ _PLAIN_STATE = (
     "origins",
     "rows_at_fit",
     "rows_given",
+    "split_by",
     "index",
 )
 
@@ -133,15 +134,16 @@ class TableModel(FittedModel):
             codes = {str(label): code for code, label in enumerate(self.labels)}
             self.y = np.array([codes[str(label)] for label in target.classes], float)[self.y.astype(np.int64)]
 
-    def retune(self) -> Self:
-        """Learn the preparation again, from all the stored rows."""
+    def retune(self, groups: Any = None, splits: Sequence[Split] | None = None) -> Self:
+        """Learn the preparation again, from all the stored rows. By default they keep their groups."""
         rows, before = self.rows, self.prepared.columns
-        groups = self._groups[0]["group"]
+        if groups is None and splits is None and self._groups[0]["group"].null_count < len(rows):
+            groups = self._groups[0]["group"]
         target = Target(self.target, self.task, self.task_reason, self.y, self.labels, [])
         # Stored rows are typed, and added ones may lack the columns that are left out. So kinds carry over.
         kinds = {column.name: column.as_given for column in before if column.kind != "constant"}
         fresh = TableModel(replace(self.settings, kinds=kinds))
-        fresh.fit(rows, target, groups if groups.null_count < len(groups) else None)
+        fresh.fit(rows, target, groups, splits)
         fresh.prepared.columns = [
             old.carried_to(new) for old, new in zip(before, fresh.prepared.columns, strict=True)
         ]
@@ -150,7 +152,7 @@ class TableModel(FittedModel):
             self.rows_at_fit,
             self.rows_given,
         )
-        vars(self).update(vars(fresh), settings=self.settings)
+        vars(self).update(vars(fresh), settings=self.settings, split_by=self.split_by)
         return self
 
     def export_state(self) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Read the column to predict, and decide whether it holds classes or quantities."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -104,6 +105,10 @@ def _read_labels(
 
     spelled = {str(label): position for position, label in enumerate(classes)}
     keyed = {key_of(label): position for position, label in enumerate(classes)}
+    # A spreadsheet turns the class "007" into 7.
+    keyed = {key.lstrip("0") or "0": at for key, at in keyed.items() if key.isdecimal() and not exact} | keyed
+    if classes and not exact and all(type(label) is int for label in classes):
+        labels = [int(label) if re.fullmatch(r"-?[1-9]\d*|0", str(label)) else label for label in labels]
     new: dict[str, Any] = {}
     for _, _, label in sorted(zip(-counts, map(str, labels), labels, strict=True), key=lambda each: each[:2]):
         if str(label) not in spelled and key_of(label) not in keyed:
