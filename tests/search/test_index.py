@@ -34,6 +34,8 @@ def with_value(value):
     (lambda: Index(ROWS).search(with_value(-np.inf), 1), "Q contains infinity at row 39000, column 2"),
     (lambda: Index(np.ma.masked_equal([[1, 2]], 2)), "NaN at row 0, column 1"),
     (lambda: Index(with_value(-1), "weighted_jaccard"), "-1 at row 39000.*Negative"),
+    (lambda: Index(with_value(1.7e308), "weighted_jaccard"), "above 1e290"),
+    (lambda: Index(ROWS * 1e200, "mahalanobis"), "variance of X overflows"),
     (lambda: Index(with_value(2**60), "hamming"), "renumber"),
     (lambda: Index([[51.5, -0.1]], "haversine"), "radians"),
     (lambda: Index(ROWS, "haversine"), "2 dimensions"),
@@ -99,6 +101,16 @@ def test_callables_and_precomputed_distances():
     scaled = Index(ROWS, lambda a, b, by: np.abs(a - b).sum() * by, metric_params={"by": 1})
     for index in scaled, Index(cdist(ROWS, ROWS, "cityblock"), "precomputed"):
         np.testing.assert_allclose(index.search(None, 3), expected)
+
+
+def test_a_callable_may_edit_its_arguments():
+    def in_place(a, b):
+        a -= b
+        return np.abs(a).sum()
+
+    np.testing.assert_allclose(
+        Index(ROWS, in_place).search(ROWS[:5], 3), Index(ROWS, "l1").search(ROWS[:5], 3)
+    )
 
 
 def test_no_queries():

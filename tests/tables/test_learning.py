@@ -80,10 +80,13 @@ def test_row_order_column_order_and_class_names_change_nothing(penguins, rng):
 
 
 def test_threads_change_nothing_and_blas_gets_its_own_back(penguins):
-    before = threadpool_info()
+    def thread_counts():
+        return {(pool["filepath"], pool["num_threads"]) for pool in threadpool_info()}
+
+    before = thread_counts()
     with ThreadPoolExecutor(3) as pool:
         models = list(pool.map(lambda jobs: TableClassifier(n_jobs=jobs).fit(*penguins), [1, 2, 4]))
-    assert threadpool_info() == before
+    assert thread_counts() >= before  # Fitting may load more libraries.
     assert len({model.predict_proba(penguins[0]).tobytes() for model in models}) == 1
 
 

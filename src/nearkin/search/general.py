@@ -26,7 +26,11 @@ def _call_on_pairs(metric: Metric, queries: Matrix, rows: Matrix) -> np.ndarray:
 
     stored = split(rows)
     return np.array(
-        [[metric.name(query, row, **metric.params) for row in stored] for query in split(queries)], np.float64
+        [
+            [metric.name(query.copy(), row.copy(), **metric.params) for row in stored]
+            for query in split(queries)
+        ],
+        np.float64,
     ).reshape(-1, len(stored))
 
 

@@ -73,7 +73,10 @@ class Index:
     @property
     def metric_params(self) -> dict[str, Any]:
         """The metric's parameters, with those learned from the first rows."""
-        return dict(self._metric.params)
+        return {
+            name: np.copy(value) if isinstance(value, np.ndarray) else value
+            for name, value in self._metric.params.items()
+        }
 
     @property
     def method(self) -> str:

@@ -167,6 +167,7 @@ def _haversine(width: int) -> Formula:
 
 
 _CODES = Domain(keeps_integers=True, hint="codes beyond 2**53 would be confused; renumber them")
+_SUMMABLE = Domain(0.0, 1e290, hint="Negative values, and those above 1e290, are not allowed by this metric")
 _NOT_NEGATIVE = Domain(0.0, hint="Negative values are not allowed by this metric")
 
 # Each takes the width, and then the metric's parameters by name.
@@ -187,7 +188,7 @@ FORMULAS: dict[str, Callable[..., Formula | None]] = {
     "jaccard": lambda width: Formula(distances.jaccard, tiles.JACCARD, sparse_rule=sparse.JACCARD),
     "dice": lambda width: Formula(distances.dice, tiles.DICE, sparse_rule=sparse.DICE),
     "weighted_jaccard": lambda width: Formula(
-        distances.weighted_jaccard, sparse_rule=sparse.UNFILTERED, domain=_NOT_NEGATIVE
+        distances.weighted_jaccard, sparse_rule=sparse.UNFILTERED, domain=_SUMMABLE
     ),
     "nan_euclidean": lambda width: Formula(
         distances.nan_euclidean, tiles.GAPS, power=2, is_monotone=False, domain=Domain(allows_nan=True)
@@ -261,13 +262,19 @@ def canonical_name(metric: Any, p: float = 2) -> Any:
 
 def _learn(name: str, params: dict[str, Any], rows: Any) -> dict[str, Any]:
     """Fill in what the metric takes from the data. `rows` is a NumPy or Dask array."""
+
+    def finite_spread(*, is_matrix: bool) -> np.ndarray:
+        if not np.isfinite(values := spread(rows, is_matrix=is_matrix)).all():
+            raise ValueError(f"the variance of X overflows, so {name} cannot use it: scale the values down")
+        return values
+
     if name == "seuclidean" and "V" not in params:
-        return params | {"V": spread(rows, is_matrix=False)}
+        return params | {"V": finite_spread(is_matrix=False)}
     if name == "mahalanobis" and "VI" not in params:
         if "V" not in params and rows.shape[0] <= rows.shape[1]:
             raise ValueError("mahalanobis needs more rows than columns, or VI in metric_params")
         covariance = np.atleast_2d(
-            np.asarray(params.pop("V") if "V" in params else spread(rows, is_matrix=True), np.float64)
+            np.asarray(params.pop("V") if "V" in params else finite_spread(is_matrix=True), np.float64)
         )
         units = np.sqrt(np.abs(covariance.diagonal()))
         units = np.outer(*[np.where(units > 0, units, 1)] * 2)
