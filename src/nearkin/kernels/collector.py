@@ -161,7 +161,8 @@ def _verify(job: Any, slot: int, count: int) -> None:
     for i in range(count):
         if i + _FETCH_AHEAD < count:
             _fetch(job, rows[i + _FETCH_AHEAD])
-        measured[i] = _exact_distance(job, slot, rows[i])
+        distance = _exact_distance(job, slot, rows[i])
+        measured[i] = distance if distance == distance else math.inf  # NaN would leave places unfilled.
     own_id = answers.own_ids[query] if answers.own_ids.size else -1
     most_copies = members.ids.size if answers.radii.size else k
     distances, ids, first_id = at(pending.found_distances, 0), at(pending.found_ids, 0), members.first_id

@@ -60,7 +60,7 @@ def _directions(points: np.ndarray, norm: float) -> tuple[np.ndarray, np.ndarray
         return origin, directions
     columns = np.ascontiguousarray(offsets.T)
     leading = np.random.default_rng(0).standard_normal((width, MOST_KEYS))
-    for _ in range(3):  # Subspace iteration, towards the principal directions.
+    for _ in range(2):  # Subspace iteration, towards the principal directions.
         leading, stretch = _orthonormal(_multiply(columns, _multiply(offsets, leading)))
     if norm == 2:
         directions[:] = leading

@@ -2,24 +2,22 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
-_lock, _limit, _holders = threading.Lock(), ExitStack(), set[object]()
+_limiting = threading.Lock()
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """The limit is the whole process's, so of overlapping fits the first sets it and the last lifts it."""
+    """The limit is the whole process's, and only the thread that set it can lift it. So of overlapping
+    fits, only the first touches it."""
     from threadpoolctl import threadpool_limits
 
-    with _lock:
-        if not _holders:
-            _limit.enter_context(threadpool_limits(1, "blas"))
-        _holders.add(holder := object())
-    try:
+    if not _limiting.acquire(blocking=False):
         yield
+        return
+    try:
+        with threadpool_limits(1, "blas"):
+            yield
     finally:
-        with _lock:
-            _holders.remove(holder)
-            if not _holders:
-                _limit.close()
+        _limiting.release()
