@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import get_scorer
 
 import nearkin
 from nearkin import TableClassifier, TableRegressor
@@ -103,3 +104,33 @@ def test_a_unit_after_every_number_is_dropped():
         model.predict({"weight": ["134 lb"]})
     mixed = TableRegressor().fit({"size": ["1 kg", "2 kg", "3 kg", "500 g"] * 10}, weights)
     assert mixed.columns_[0].kind == "category"
+
+
+def test_the_model_owns_its_rows(iris):
+    X, y = iris
+    model, query = TableClassifier().fit(X, y), X[:1].copy()
+    before = model.explain(query)[0].rows
+    X.iloc[:, :] = 0.0
+    pd.testing.assert_frame_equal(model.explain(query)[0].rows, before)
+
+
+def test_scores_leave_out_rows_without_a_label(penguins):
+    frame = penguins[0]
+    known = frame.dropna(subset=["sex", "body_mass_g"])
+    for model, target in ((TableClassifier(), "sex"), (TableRegressor(), "body_mass_g")):
+        model.fit(known[::2], target)
+        labelled = frame.dropna(subset=target)
+        scorer = get_scorer("accuracy" if target == "sex" else "r2")
+        with pytest.warns(TableWarning, match="no value"):
+            assert model.score(frame, target) == scorer(model, labelled, labelled[target])
+
+
+def test_other_units_are_named(penguins):
+    X, y = penguins
+    with pytest.warns(TableWarning, match="'body_mass_g'.*other units"):
+        TableClassifier().fit(X, y).predict(X.assign(body_mass_g=X["body_mass_g"] / 1000))
+
+
+def test_yes_and_no_stand_for_ones_and_zeros():
+    model = TableClassifier().fit({"member": [1, 0] * 9}, ["a", "b"] * 9)
+    assert model.predict({"member": ["yes", "No", "TRUE", "false", "0"]}).tolist() == list("ababb")

@@ -28,7 +28,7 @@ def test_gower_follows_its_formula(levels):
     X = pd.DataFrame(
         {"a": rng.normal(size=1500), "b": rng.integers(levels, size=1500), "c": rng.random(1500) < 0.5}
     )
-    model = TableRegressor(7, metric="gower", kinds={"b": "category"}).fit(X[20:], X.a[20:])
+    model = TableRegressor(7, metric="gower", kinds={"b": "category"}).fit(X[20:], X.a[20:].to_numpy())
     for query, explanation in zip(X[:20].itertuples(), model.explain(X[:20]), strict=True):
         parts = (X.a[20:] - query.a).abs() / np.ptp(X.a[20:]) + (X.b[20:] != query.b) + (X.c[20:] != query.c)
         np.testing.assert_allclose(explanation.distances, np.sort(parts / 3)[:7])

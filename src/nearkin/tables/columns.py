@@ -70,6 +70,8 @@ class Column:
             read, what = cells.dates(self.spelling, self.zone), "a date or time"
         else:
             read, what = cells.numbers(self.spelling), "a number"
+            if len(read.strays) and (self.low, self.high) == (0, 1):  # Ones and zeros may come as yes and no.
+                read = min(read, cells.truths(), key=lambda each: len(each.strays))
         # Spreadsheets store 12% as 0.12, and people type it as 12.
         fractions = (
             read.percent and not self.percent and max(-self.low, self.high) <= 1 and self.low < self.high

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.exceptions import DataConversionWarning
+from sklearn.metrics import r2_score
 from sklearn.model_selection import check_cv
 from sklearn.utils import Tags
 
@@ -25,9 +26,12 @@ class TableWarning(UserWarning):
     """Some cells could not be read, or some rows could not be used."""
 
 
-def _warn(findings: list[Finding]) -> None:
+def _warn(findings: list[Finding], rows: float = np.inf) -> None:
+    """A few of `rows` may well be out of range. If most are, the column is probably in other units."""
     for finding in findings:
-        if finding.kind in ("stray_word", "unlabelled"):
+        if finding.kind in ("stray_word", "unlabelled") or (
+            finding.kind == "out_of_range" and finding.count > rows / 2
+        ):
             warnings.warn(finding.message, TableWarning, stacklevel=4)
 
 
@@ -113,7 +117,7 @@ class _TableEstimator(Estimator):
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y, groups)
         table = self._table(X)
-        y, groups = (table[table.find(each)] if isinstance(each, str) else each for each in (y, groups))
+        groups = table[table.find(groups)] if isinstance(groups, str) else groups
         _warn(self.model_.partial_fit(self._labelled(table, y, self.model_.target), groups))
         return self
 
@@ -138,7 +142,7 @@ class _TableEstimator(Estimator):
 
     def unfamiliar(self, X: Any) -> np.ndarray:
         """Which rows are unlike anything stored."""
-        return self._predict(X).unfamiliar
+        return self._model.predict(self._table(X), probabilities=False).unfamiliar
 
     def contradicted(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The stored rows whose neighbours contradict their label: ids, what they say, and how strongly."""
@@ -180,8 +184,18 @@ class _TableEstimator(Estimator):
 
     def _predict(self, X: Any, coverage: float | None = None, probabilities: bool = False) -> Prediction:
         prediction = self._model.predict(self._table(X), coverage, probabilities)
-        _warn(prediction.findings)
+        _warn(prediction.findings, len(prediction.values))
         return prediction
+
+    def _scored(self, X: Any, y: Any, weights: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        """The labels, predictions and weights of the rows that have a label."""
+        table = self._table(X)
+        truth = self.model_.read_target(self._labelled(table, y, self.model_.target))
+        if not truth.known.any():
+            raise ValueError("no row has a label, so there is nothing to score")
+        _warn(truth.findings)
+        weights = None if weights is None else np.asarray(weights)[truth.known]
+        return truth.values[truth.known], self._predict(table).values[truth.known], weights
 
     def _table(self, X: Any) -> Table:
         """Columns are matched by name where both tables have names, and otherwise by position."""
@@ -198,6 +212,7 @@ class _TableEstimator(Estimator):
     def _labelled(self, table: Table, y: Any, target: str) -> Table:
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+        y = table[table.find(y)] if isinstance(y, str) else y
         if not (hasattr(y, "to_list") or isinstance(y, pa.Array | pa.ChunkedArray)):
             # Among texts, NumPy would spell a NaN as "nan".
             y = np.asarray(
@@ -215,7 +230,9 @@ class _TableEstimator(Estimator):
         if is_number(y) and np.isinf(to_numpy(y)).any():
             raise ValueError("y contains infinity")
         names = [name for name in table.names if name != target]
-        return Table([*names, target], [*(table[name] for name in names), self._target(y)])
+        # Arrow may look straight into the caller's arrays, which could change under the stored rows.
+        own = (pa.concat_arrays([table[name]]) for name in names)
+        return Table([*names, target], [*own, self._target(y)])
 
     def _target(self, y: pa.Array) -> pa.Array:
         return y
@@ -251,6 +268,10 @@ class TableClassifier(ClassifierMixin, _TableEstimator):
         labels = self._predict(X).values
         return self._typed(labels)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        truth, predicted, weights = self._scored(X, y, sample_weight)
+        return float(np.average(truth == predicted, weights=weights))
+
     def predict_proba(self, X: Any) -> Any:
         return self._predict(X, probabilities=True).probabilities
 
@@ -260,6 +281,10 @@ class TableRegressor(RegressorMixin, _TableEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         return self._predict(X).values
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        truth, predicted, weights = self._scored(X, y, sample_weight)
+        return float(r2_score(truth, predicted, sample_weight=weights))
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> tuple[Any, Any]:
         """Lower and upper bounds that should hold that share of the true values."""
