@@ -47,7 +47,7 @@ def generate(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Stored rows and queries of one of several shapes."""
     random, size = np.random.default_rng(7), (rows + queries, columns)
-    values = random.standard_normal(size, np.float32).astype(dtype, copy=False)
+    values = random.standard_normal(size, np.float32).astype(np.result_type(dtype, np.float32), copy=False)
     match shape:
         case "normal":
             pass
