@@ -68,7 +68,7 @@ class SparseJob(NamedTuple):
     queries: Side
     # Columns that many rows use, written out in full, because vectors then beat a list.
     common_places: np.ndarray  # for each column, its place among them, or -1
-    common_columns: np.ndarray  # strip x place x row
+    common_columns: np.ndarray  # block x place x row
     cursors: np.ndarray  # for each entry of the queries
     members: Members
     scale: Scale
@@ -78,6 +78,8 @@ class SparseJob(NamedTuple):
     vectors: np.ndarray  # two rows of zeros, and one for bounds
     strangers_seen: np.ndarray  # for each slot
     filled: np.ndarray  # one count for each lane
+    asked_places: np.ndarray  # the common columns that one query uses...
+    asked_values: np.ndarray  # ...and its terms in them
     stop: np.ndarray
 
     def fetch(self: Any, row: int) -> None:
@@ -123,24 +125,31 @@ def _term(rule: int, x: Any, q: float) -> Any:
     return where(x == q, zeros_like(x) + 1.0, 0.5) if rule == UNEQUAL else x * q
 
 
-@lean
-def _add_shared_columns(job: Any, query: int, start: int) -> None:
+@inline
+def _add_shared_columns(job: Any, rule: int, query: int, start: int) -> None:
     """Sum over the strip of rows from `start` on. Each cursor stays where the next strip begins."""
-    terms, postings, rule, sums = job.queries.terms, job.rows.terms, job.rule, at(job.sums)
+    terms, postings, sums, common = job.queries.terms, job.rows.terms, at(job.sums), 0
     rows, values, stop = at(postings.positions), at(postings.values), start + STRIP
+    places, factors = at(job.asked_places), at(job.asked_values)
     for entry in range(terms.starts[query], terms.starts[query + 1]):
         column, q = terms.positions[entry], terms.values[entry]
+        upcoming = job.cursors[min(entry + 3, job.cursors.size - 1)]
+        prefetch(at(rows, upcoming))
+        prefetch(at(values, upcoming))
         if job.common_places[column] >= 0:
-            strip = at(job.common_columns, start // STRIP, job.common_places[column])
-            for row in range(0, min(STRIP, job.members.ids.size - start), BLOCK):
-                x, total = load(strip, row, BLOCK), load(sums, row, BLOCK)
-                store(sums, row, where(x != 0.0, total + _term(rule, x, q), total))
+            places[common], factors[common], common = job.common_places[column], q, common + 1
         else:
-            i, end = job.cursors[entry] if start else postings.starts[column], postings.starts[column + 1]
+            i, end = job.cursors[entry], postings.starts[column + 1]
             while i < end and rows[i] < stop:
                 sums[rows[i] - start] += lane_sum(_term(rule, load(values, i, 1), q))
                 i += 1
             job.cursors[entry] = i
+    for row in range(0, min(STRIP, job.members.ids.size - start) if common else 0, BLOCK):
+        total = load(sums, row, BLOCK)
+        for i in range(common):
+            x = load(at(job.common_columns, (start + row) // BLOCK, places[i]), 0, BLOCK)
+            total = where(x != 0.0, total + _term(rule, x, factors[i]), total)
+        store(sums, row, total)
 
 
 @lean
@@ -186,8 +195,10 @@ def search_sparse(job: Any, first: int, last: int) -> None:
         for slot in range(last - first):
             if is_set(at(job.stop)):
                 return
-            if job.rule != UNFILTERED:
-                _add_shared_columns(job, first + slot, start)
+            if (job.rule == ABSOLUTES) | (job.rule == UNEQUAL):
+                _add_shared_columns(job, job.rule, first + slot, start)
+            elif job.rule != UNFILTERED:  # With a constant rule, the loops over products have no branch.
+                _add_shared_columns(job, SQUARES, first + slot, start)
             _offer_rows(job, slot, first + slot, start)
     for slot in range(last - first):
         prepare_to_settle(job, slot)

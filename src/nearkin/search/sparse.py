@@ -81,10 +81,10 @@ class SparseSearcher:
         columns = np.flatnonzero(np.diff(starts) >= max(total, BLOCK) / 4)
         places = np.full(len(starts) - 1, -1, np.int32)
         places[columns] = np.arange(len(columns))
-        written_out = aligned_zeros((-(-total // STRIP), len(columns), min(STRIP, total + BLOCK)), np.float64)
+        written_out = aligned_zeros((-(-total // BLOCK), len(columns), BLOCK), np.float64)
         for place, column in enumerate(columns):
             entries = slice(starts[column], starts[column + 1])
-            written_out[rows[entries] // STRIP, place, rows[entries] % STRIP] = values[entries]
+            written_out[rows[entries] // BLOCK, place, rows[entries] % BLOCK] = values[entries]
         return places, written_out
 
     def search(self, request: Request, members: Members) -> None:
@@ -92,7 +92,7 @@ class SparseSearcher:
         (count, k), total = request.answers.ids.shape, len(members.ids)
         longest_pair = sum(int(np.diff(side.exact.starts).max()) for side in (rows, queries))
         width = max(2 * BLOCK, min(LANES * longest_pair, padded(metric.width)))
-        cursors = np.empty(request.queries.nnz, np.int64)
+        cursors, common_count = rows.terms.starts[queries.terms.positions], self._common[1].shape[1]
         shared = (
             metric.space,
             self._rule,
@@ -109,7 +109,9 @@ class SparseSearcher:
             sums, slots = aligned_empty((STRIP,), np.float64), last - first
             sums.fill(-0.0)
             scratch = sums, np.zeros((3, width)), np.empty(slots, np.int64), np.empty(LANES, np.int64)
-            kernels.search_sparse(SparseJob(*shared, allocate_pending(slots, k), *scratch, stop), first, last)
+            asked = np.empty(common_count, np.int64), np.empty(common_count)
+            job = SparseJob(*shared, allocate_pending(slots, k), *scratch, *asked, stop)
+            kernels.search_sparse(job, first, last)
 
         chunk = max(1, min(128, 40_000 // k, max(-(-count // request.threads), 100_000 // total)))
         request.run(work, chunk, total, self._matrix.nnz + total)
