@@ -61,7 +61,7 @@ def reader(dtype: np.dtype) -> Plugin:
 def fetch(rows: Any, row: int) -> None:
     """Start loading a row that is needed soon. The hardware follows on after the first lines."""
     start, size = at(rows.data, row), rows.data.shape[1]
-    for offset in range(0, min(size, 1024), 64):
+    for offset in range(0, min(size, 4096), 64):
         prefetch(at(start, offset))
     prefetch(at(start, max(size, 64) - 1))  # A masked load waits for its whole width.
 

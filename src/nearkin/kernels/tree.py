@@ -14,7 +14,7 @@ from nearkin.kernels.compiler import inline, lean
 from nearkin.kernels.distances import LANES
 from nearkin.kernels.jit import lean_kernel
 from nearkin.kernels.pointers import at, by_reference
-from nearkin.kernels.points import EPSILON, embed_vector, read_vector
+from nearkin.kernels.points import EPSILON, embed_vector, fetch, read_vector
 from nearkin.kernels.vectors import (
     absolute,
     lane_sum,
@@ -112,11 +112,13 @@ def locate(
     `keys` has a row for each pick, or LOCATE_BLOCK rows that are used over and over.
     """
     space, rows, tree = by_reference(space), by_reference(rows), by_reference(tree)
-    nodes, key_count = tree.nodes, keys.shape[1]
+    nodes, key_count, ahead = tree.nodes, keys.shape[1], 2 + 2048 // (rows.data.shape[1] + 64)
     for start in range(0, picks.size, LOCATE_BLOCK):
         count, first = min(LOCATE_BLOCK, picks.size - start), start % keys.shape[0]
         block, home, errors = at(keys, first), at(homes, start), at(vectors, 2)
         for i in range(count):
+            if rows.data.shape[1] > 64:
+                fetch(rows, picks[min(start + i + ahead, picks.size - 1)])
             read_vector(space, rows, picks[start + i], at(vectors, 0))
             errors[i] = write_keys(
                 tree, embed_vector(space, at(vectors, 0), at(vectors, 1))[0], at(keys, first + i)
