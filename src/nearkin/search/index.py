@@ -156,10 +156,10 @@ class Index:
         count, block, take = self._queries(Q, segments)
         radii = checked_radii(radius, count)
 
-        def ask(which: Any, room: int) -> Answers:
+        def ask(which: Any, room: int, later_queries: int) -> Answers:
             queries, own_ids = take(which)
             answers = blank_answers(queries.shape[0], room, radii[which], own_ids)
-            search_all(segments, Request(queries, answers, self._threads, count - queries.shape[0]))
+            search_all(segments, Request(queries, answers, self._threads, later_queries))
             return answers
 
         return search_within(ask, count, block)

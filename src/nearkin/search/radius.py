@@ -8,8 +8,9 @@ import numpy as np
 from nearkin.kernels.collector import Answers, flatten
 from nearkin.search.memory import require_memory
 
-# ask(which queries, room for each) searches all segments. It counts every row found, even without room.
-Ask = Callable[[Any, int], Answers]
+# ask(which queries, room for each, queries still to come) searches all segments. It counts every row found,
+# even without room.
+Ask = Callable[[Any, int, int], Answers]
 
 _SAMPLE_QUERIES = 32
 _BLOCK_PLACES = 1 << 24
@@ -39,14 +40,14 @@ def _require_room(found: float, wording: str) -> None:
 def _usual_room(ask: Ask, count: int) -> int:
     if count <= 4 * _SAMPLE_QUERIES:
         return 256
-    sample = ask(np.linspace(0, count - 1, _SAMPLE_QUERIES).astype(np.int64), 1).counts
+    sample = ask(np.linspace(0, count - 1, _SAMPLE_QUERIES).astype(np.int64), 1, count).counts
     # The median, because a few crowded queries must not get a search refused that would fit.
     _require_room(float(np.median(sample)) * count / 2, "well over")
     return int(min(1.5 * sample.max(), 6 * sample.mean())) + 8
 
 
-def _search_block(ask: Ask, start: int, stop: int, room: int, found_before: int) -> tuple[np.ndarray, ...]:
-    answers = ask(slice(start, stop), room)
+def _search_block(ask: Ask, block: slice, count: int, room: int, found_before: int) -> tuple[np.ndarray, ...]:
+    answers = ask(block, room, count - block.stop)
     counts = answers.counts
     starts, total = np.cumsum(counts) - counts, int(counts.sum())
     _require_room(found_before + total, "at least")
@@ -58,7 +59,7 @@ def _search_block(ask: Ask, start: int, stop: int, room: int, found_before: int)
         step = max(1, _BLOCK_PLACES // room)
         for first in range(0, len(crowded), step):
             which = crowded[first : first + step]
-            flatten(ask(start + which, int(counts[which].max())), starts[which], distances, ids)
+            flatten(ask(block.start + which, int(counts[which].max()), 0), starts[which], distances, ids)
     return distances, ids, counts
 
 
@@ -68,7 +69,7 @@ def search_within(ask: Ask, count: int, most_queries: int) -> tuple[np.ndarray, 
     room = _usual_room(ask, count)
     step, blocks, found = max(1, min(_BLOCK_PLACES // room, most_queries)), [], 0
     for start in range(0, count, step):
-        blocks.append(_search_block(ask, start, min(start + step, count), room, found))
+        blocks.append(_search_block(ask, slice(start, min(start + step, count)), count, room, found))
         found += len(blocks[-1][0])
     distances, ids, counts = blocks[0] if len(blocks) == 1 else map(np.concatenate, zip(*blocks, strict=True))
     return distances, ids, np.concatenate([[0], np.cumsum(counts)])
