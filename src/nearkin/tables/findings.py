@@ -39,8 +39,9 @@ def missing_code(name: str, values: np.ndarray) -> Iterator[Finding]:
 def leaks(columns: Sequence[Column], sample: Sample, target: str) -> Iterator[Finding]:
     """Columns from which the target follows: rows next to each other in the column agree on it."""
     # Copies lie side by side in a sample, and would agree whatever the column.
-    steps = np.diff(sample.values[:_ROWS_LOOKED_AT], axis=0)
-    sample = sample.take(np.flatnonzero(np.append(True, (np.abs(steps) > 0).any(axis=1))))
+    head = sample.values[:_ROWS_LOOKED_AT]
+    differs = ((head[1:] < head[:-1]) | (head[1:] > head[:-1])).any(axis=1)
+    sample = sample.take(np.flatnonzero(np.append(True, differs)))
     if sample.size < 12 or len(columns) < 2:
         return
     # By ranks, so that a few extreme targets do not decide.

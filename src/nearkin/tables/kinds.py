@@ -149,7 +149,9 @@ _COUNTS_UP = "its numbers count the rows"
 
 def _all_differ(values: np.ndarray) -> bool:
     values = values[~np.isnan(values)]
-    return np.array_equal(values, np.rint(values)) and len(np.unique(values)) == len(values) > 2
+    if len(values) < 3 or np.ptp(values) < len(values) - 1:
+        return False
+    return np.array_equal(values, np.rint(values)) and len(np.unique(values)) == len(values)
 
 
 def _words_of(name: str) -> str:

@@ -28,8 +28,10 @@ class Sample(NamedTuple):
         return len(self.y)
 
     def take(self, rows: Any) -> "Sample":
-        by_row = ("values", "y", "groups", "weights", "positions")
-        return self._replace(**{name: getattr(self, name)[rows] for name in by_row})
+        # Values are read a column at a time, and plain indexing would lay them out by rows.
+        values = self.values[rows] if isinstance(rows, slice) else self.values.T.take(rows, axis=1).T
+        by_row = ("y", "groups", "weights", "positions")
+        return self._replace(values=values, **{name: getattr(self, name)[rows] for name in by_row})
 
     def folds(self, count: int) -> np.ndarray:
         """Each row's fold. Groups stay whole."""
@@ -37,6 +39,9 @@ class Sample(NamedTuple):
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:
+    # NumPy's argsort is at its slowest on a few repeated values, such as counts that are mostly 0.
+    if len(np.unique(values[:256])) <= 32:
+        return np.searchsorted(np.unique(values), values)
     return np.unique(values, return_inverse=True)[1]
 
 
