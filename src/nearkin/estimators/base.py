@@ -72,13 +72,9 @@ class IndexedEstimator(MultiOutputMixin, Estimator):
         self.effective_metric_, self.effective_metric_params_ = metric, params
 
     def _rows(self, X: Any, reset: bool = False) -> Any:
-        if self.effective_metric_ != "precomputed":
-            return as_rows(self, X, reset)
-        check_graph_format(X)
-        rows = as_rows(self, X, reset)
-        if (rows.data if scipy.sparse.issparse(rows) else rows).min(initial=0) < 0:
-            raise ValueError("Negative values in data passed to precomputed distance matrix")
-        return rows
+        if self.effective_metric_ == "precomputed":
+            check_graph_format(X)
+        return as_rows(self, X, reset)
 
     def _new_index(self, rows: Any) -> Any:
         """The one place that decides which kind of index holds the rows."""

@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse
 
 from nearkin.estimators.neighbourhood import Neighbourhood
+from nearkin.search.metrics import DISTANCES
 
 
 def check_graph_format(graph: Any) -> None:
@@ -33,6 +34,8 @@ def sorted_graph(matrix: Any, ids: np.ndarray) -> Any:
     found = found._replace(distances=found.distances.astype(np.float64))
     if not np.isfinite(found.distances).all():
         raise ValueError("the precomputed distances contain NaN or infinity")
+    if found.distances.min(initial=0) < 0:
+        raise ValueError(DISTANCES.hint)
     if len(ids) < matrix.shape[1]:
         found = found.keep(np.isin(found.ids, ids))
     rows, steps = found.spread(np.arange(found.n_queries)), np.diff(found.distances)

@@ -36,7 +36,9 @@ def _call_on_pairs(metric: Metric, queries: Matrix, rows: Matrix) -> np.ndarray:
 
 def _distances(metric: Metric, queries: Matrix, rows: Matrix, ids: np.ndarray) -> np.ndarray:
     if metric.name == PRECOMPUTED:
-        return np.ascontiguousarray(queries.take(ids, axis=1), np.float64)
+        is_run = ids[-1] - ids[0] == len(ids) - 1
+        given = queries[:, ids[0] : ids[-1] + 1] if is_run else queries.take(ids, axis=1)
+        return np.require(given, np.float64, ["C", "W"])
     if callable(metric.name):
         return _call_on_pairs(metric, queries, rows)
     from scipy.spatial.distance import cdist

@@ -169,6 +169,7 @@ def _haversine(width: int) -> Formula:
 _CODES = Domain(keeps_integers=True, hint="codes beyond 2**53 would be confused; renumber them")
 _SUMMABLE = Domain(0.0, 1e290, hint="Negative values, and those above 1e290, are not allowed by this metric")
 _NOT_NEGATIVE = Domain(0.0, hint="Negative values are not allowed by this metric")
+DISTANCES = Domain(0.0, hint="Negative values in data passed to precomputed distance matrix")
 
 # Each takes the width, and then the metric's parameters by name.
 FORMULAS: dict[str, Callable[..., Formula | None]] = {
@@ -219,7 +220,7 @@ class Metric:
     @cached_property
     def domain(self) -> Domain:
         if self.name in (PRECOMPUTED, "jensenshannon"):
-            return _NOT_NEGATIVE
+            return DISTANCES if self.name == PRECOMPUTED else _NOT_NEGATIVE
         if callable(self.name):
             return Domain(allows_nan=True)
         return self.formula.domain if self.formula else FINITE
