@@ -155,3 +155,15 @@ def test_intervals_cover_and_widen_where_neighbours_disagree(rng):
     assert 0.87 < np.mean((lower <= y[4000:]) & (y[4000:] <= upper)) < 0.94
     assert (upper - lower)[noisy].mean() > 2 * (upper - lower)[~noisy].mean()
     assert lower.min() >= 0
+
+
+def test_a_class_of_one_row_in_a_thousand_is_found(rng):
+    def rows(count, is_rare):
+        values = rng.normal(size=(count, 8))
+        values[:, :2] += 2.5 * is_rare
+        return values
+
+    X, y = np.vstack([rows(150, True), rows(150_000, False)]), np.arange(150_150) < 150
+    model = TableClassifier(class_weight="balanced").fit(X, y)
+    assert model.predict(rows(2000, True)).mean() > 0.8
+    assert model.predict(rows(2000, False)).mean() < 0.05

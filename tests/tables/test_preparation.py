@@ -43,6 +43,7 @@ def test_named_scalings(iris, scaling, scaler):
     np.testing.assert_allclose(model.encode(X * 2), scaler().fit(X).transform(X * 2), atol=1e-12)
 
 
+@pytest.mark.filterwarnings("ignore:Column 'x2'")  # It is constant in training only.
 @pytest.mark.parametrize("options", [{}, {"n_neighbors": 4, "metric": "manhattan", "weights": "distance"}])
 def test_textbook_is_plain_knn(options):
     rng = np.random.default_rng(1)

@@ -47,6 +47,7 @@ def build_space(columns: Sequence[Column], sample: Sample, settings: Settings, w
 def _learned_space(
     columns: Sequence[Column], sample: Sample, settings: Settings, wanted: np.ndarray
 ) -> Space:
+    sample = sample.with_each_class_in(MOST_ROWS)
     axes, terms = features(columns, sample, settings, wanted)
     sample = sample.take(slice(MOST_ROWS))
     directions = learn_directions(terms, sample)

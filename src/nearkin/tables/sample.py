@@ -33,6 +33,21 @@ class Sample(NamedTuple):
         by_row = ("y", "groups", "weights", "positions")
         return self._replace(values=values, **{name: getattr(self, name)[rows] for name in by_row})
 
+    def with_each_class_in(self, head: int) -> "Sample":
+        """The same rows, with enough of the rare classes among the first `head` to learn from."""
+        if not self.n_classes or self.size <= head:
+            return self
+        counts, least = np.bincount(self.y), head // max(20, 2 * self.n_classes)
+        if (np.bincount(self.y[:head], minlength=len(counts)) >= np.minimum(counts, least)).all():
+            return self
+        places = np.empty(self.size, np.int64)  # Among the rows of its class.
+        places[np.argsort(self.y, kind="stable")] = np.arange(self.size) - (counts.cumsum() - counts).repeat(
+            counts
+        )
+        order = np.argsort(places >= least, kind="stable")
+        np.random.default_rng(0).shuffle(order[:head])
+        return self.take(order)
+
     def folds(self, count: int) -> np.ndarray:
         """Each row's fold. Groups stay whole."""
         return _ranks(self.groups) % count

@@ -22,7 +22,8 @@ WEIGHTINGS = ("gaussian", "distance", "inverse_square", "uniform")
 METRICS = ("manhattan", "euclidean")
 CORRECTIONS = (0.0, 0.5, 1.0)
 MOST_STORED = 100_000  # Rows searched while tuning.
-SCORED_ROWS = 1500
+SCORED_ROWS, MOST_SCORED_ROWS = 1500, 30_000
+FEWEST_RARE_ROWS = 75
 
 
 class Tuned(NamedTuple):
@@ -56,6 +57,14 @@ class Grid(NamedTuple):
         )
 
 
+def _rows_to_score(sample: Sample) -> int:
+    if not sample.n_classes:
+        return 2 * SCORED_ROWS  # More, to size the intervals.
+    # Where one class has nearly all rows, the few others decide between the candidates.
+    enough = FEWEST_RARE_ROWS * sample.size // max(1, int(np.count_nonzero(sample.y)))
+    return int(min(np.clip(enough, SCORED_ROWS, MOST_SCORED_ROWS), 200 + 200_000 // sample.n_classes))
+
+
 @one_blas_thread()
 def tune(
     sample: Sample,
@@ -69,10 +78,7 @@ def tune(
     grid, classes = Grid.of(settings, sample), sample.n_classes
     scoring = settings.scoring or ("accuracy" if classes else "r2")
     shown = scores.named_score(scoring, user_codes)
-    # Regression needs more rows, to size its intervals. Very many classes allow fewer.
-    rounds = held_out(
-        sample, splits, min(SCORED_ROWS, 200 + 200_000 // classes) if classes else 2 * SCORED_ROWS
-    )
+    rounds = held_out(sample, splits, _rows_to_score(sample))
     if not rounds or (classes and len(grid.ks) * len(grid.weightings) * len(grid.metrics) == 1):
         return build(sample), Tuned(
             Choice(grid.ks[0], grid.weightings[0], grid.metrics[0]), scoring, None, None
