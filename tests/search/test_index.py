@@ -167,6 +167,7 @@ def test_plans_follow_the_data_and_the_queries():
     flat = np.hstack([noise[:, :2], np.ones((30_000, 14))])
     assert Index(noise).plan(noise[0], 5).method == "loop"
     assert Index(noise).plan(noise[:3000], 5).method == "scan"
+    assert Index(noise[:, :12], "chebyshev").plan(100 * noise[:300, :12], 5).method == "tree"
     assert Index(noise[:, :2] @ noise[:2]).plan(None, 5).method == "tree"
     assert Index(flat).plan(flat[:20], 5).method == "scan"
     assert Index(flat).plan(None, 5).method == "tree"

@@ -25,10 +25,15 @@ def _middle(values: np.ndarray) -> float:
     return float(np.sort(values)[len(values) // 2])
 
 
+def _typical_reach(points: np.ndarray, among: np.ndarray) -> float:
+    """How far the points usually get from the middle of `among`, in their farthest column."""
+    return _middle(np.abs(points[:15] - np.sort(among[:15], axis=0)[7]).max(axis=1))
+
+
 def _blur_widths(points: np.ndarray, norm: float, typical: np.ndarray) -> np.ndarray:
     """By how much 8-bit codes blur a distance, or its square if the norm is 2."""
     width = points.shape[1]
-    step = _middle(np.abs(points[:15] - np.sort(points[:15], axis=0)[7]).max(axis=1)) / 127
+    step = _typical_reach(points, points) / 127
     if norm == 2:
         return 8 * step * math.sqrt(width / 12) * typical
     return np.full_like(typical, step * (2 * width if norm == 1 else 4))
@@ -70,8 +75,13 @@ def probe(space: Space, norm: float, matrix: np.ndarray, queries: np.ndarray, k:
 
     points = sample(matrix, _ROWS)
     around_rows = _measure(points, points[-_QUERIES:], norm, len(matrix), k)
-    # In a few dimensions, boxes prune wherever the queries lie.
-    if around_rows.dimension < 6 or not len(queries):
+    if not len(queries):
         return around_rows
-    around_queries = _measure(points, sample(queries, _QUERIES), norm, len(matrix), k)
-    return around_queries._replace(dimension=around_rows.dimension)
+    probes = sample(queries, _QUERIES)
+    # Codes clip a far query, and a largest gap between clipped values tells few rows apart.
+    if norm == math.inf and _typical_reach(probes, points) > 3 * _typical_reach(points, points):
+        return around_rows._replace(blurred=len(matrix) / 2)
+    # In a few dimensions, boxes prune wherever the queries lie.
+    if around_rows.dimension < 6 or space.point_width <= 8:
+        return around_rows
+    return _measure(points, probes, norm, len(matrix), k)._replace(dimension=around_rows.dimension)
