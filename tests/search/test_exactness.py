@@ -56,7 +56,7 @@ def _draw(random, metric, shape):
         mixing = random.normal(size=(columns, 2 * columns + 3))
         params["VI"] = mixing @ mixing.T
     elif metric == "weighted_jaccard":
-        X, Q = np.abs(X), np.abs(Q)
+        X, Q = (np.minimum(np.abs(values), 1e290) for values in (X, Q))  # It refuses larger ones.
     elif metric == "haversine":
         X, Q = (np.fmod(values, [np.pi / 2, np.pi]) for values in (X, Q))
     elif metric == "nan_euclidean":
