@@ -54,7 +54,7 @@ def main() -> int:
         cells = (
             f"{case.group}: {case.name}",
             f"{ratio:.1f}x",
-            target,
+            "" if arguments.avx2 else target,
             _cell("", ours),
             "; ".join(_cell(*peer) for peer in peers),
         )

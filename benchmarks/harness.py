@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 OURS = "nearkin"
 _SECONDS_A_CONTENDER = 1.5
-_MOST_RUNS = 7
+_MOST_RUNS = 15
 
 
 class Contest(NamedTuple):
