@@ -27,7 +27,11 @@ def test_examples_run(page, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     (tmp_path / "page.py").write_text(script, encoding="utf-8")
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    for command in [*commands, f'"{sys.executable}" page.py']:
+    # On standard input: Dask's workers would import a script, and all rewrite its examples' files at once.
+    for command in [
+        *commands,
+        f'"{sys.executable}" -c "import sys; exec(sys.stdin.buffer.read())" < page.py',
+    ]:
         done = subprocess.run(
             command, shell=True, cwd=tmp_path, env=environment, capture_output=True, text=True
         )
