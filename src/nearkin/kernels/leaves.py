@@ -23,7 +23,7 @@ from nearkin.kernels.distances import LANES
 from nearkin.kernels.jit import lean_kernel
 from nearkin.kernels.ordering import kth_bound
 from nearkin.kernels.pointers import at, by_reference, pointing_to
-from nearkin.kernels.points import embed_vector, fetch, read_vector
+from nearkin.kernels.points import embed_vector, fetch, read_vector, rows_ahead
 from nearkin.kernels.tiles import WORD_ROWS
 from nearkin.kernels.vectors import absolute, lane_max, load, maximum, minimum, splat, store, where
 
@@ -100,7 +100,7 @@ def encode_leaves(
     vector, point_buffer, terms = at(samples, 0), at(samples, 1), at(samples, FRAME_SAMPLE + 2)
     width, panel, words = space.point_width, cpu.TILE_BYTES // coder.lane_bytes, coder.lane_bytes // 4
     code_words, worst_error = pointing_to(at(code), int32), 0.0
-    ahead = 2 + 2048 // (rows.data.shape[1] + 64)
+    ahead = rows_ahead(rows)
     for leaf in range(first, last):
         start, count, frame = leaves.starts[leaf], leaves.counts[leaf], at(leaves.frames, leaf)
         if count == 0:

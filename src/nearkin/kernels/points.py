@@ -67,6 +67,12 @@ def fetch(rows: Any, row: int) -> None:
 
 
 @inline
+def rows_ahead(rows: Any) -> int:
+    """How far ahead to `fetch` when reading rows one after another."""
+    return 2 + 2048 // (rows.data.shape[1] + 64)
+
+
+@inline
 def read_vector(space: Any, rows: Any, row: int, out: Any) -> bool:
     call_read(rows.read, at(rows.data, row), space.width, out)
     return space.prepare == 0 or call_prepare(space.prepare, out, space.width)

@@ -14,7 +14,7 @@ from nearkin.kernels.compiler import inline, lean
 from nearkin.kernels.distances import LANES
 from nearkin.kernels.jit import lean_kernel
 from nearkin.kernels.pointers import at, by_reference
-from nearkin.kernels.points import EPSILON, embed_vector, fetch, read_vector
+from nearkin.kernels.points import EPSILON, embed_vector, fetch, read_vector, rows_ahead
 from nearkin.kernels.vectors import (
     absolute,
     lane_sum,
@@ -112,7 +112,7 @@ def locate(
     `keys` has a row for each pick, or LOCATE_BLOCK rows that are used over and over.
     """
     space, rows, tree = by_reference(space), by_reference(rows), by_reference(tree)
-    nodes, key_count, ahead = tree.nodes, keys.shape[1], 2 + 2048 // (rows.data.shape[1] + 64)
+    nodes, key_count, ahead = tree.nodes, keys.shape[1], rows_ahead(rows)
     for start in range(0, picks.size, LOCATE_BLOCK):
         count, first = min(LOCATE_BLOCK, picks.size - start), start % keys.shape[0]
         block, home, errors = at(keys, first), at(homes, start), at(vectors, 2)

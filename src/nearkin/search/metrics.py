@@ -219,8 +219,10 @@ class Metric:
 
     @cached_property
     def domain(self) -> Domain:
-        if self.name in (PRECOMPUTED, "jensenshannon"):
-            return DISTANCES if self.name == PRECOMPUTED else _NOT_NEGATIVE
+        if self.name == PRECOMPUTED:
+            return DISTANCES
+        if self.name == "jensenshannon":
+            return _NOT_NEGATIVE
         if callable(self.name):
             return Domain(allows_nan=True)
         return self.formula.domain if self.formula else FINITE
