@@ -30,7 +30,7 @@ def _sentences() -> Iterator[str]:
     for path in sorted(packages.rglob("*.py")):
         try:
             tree = ast.parse(path.read_bytes())
-        except (SyntaxError, ValueError):
+        except SyntaxError, ValueError:
             continue
         for node in ast.walk(tree):
             if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):

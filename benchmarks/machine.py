@@ -23,7 +23,7 @@ def configure(*, avx2_only: bool) -> None:
 def describe() -> str:
     import threadpoolctl
 
-    from nearkin.kernels import cpu
+    from nearkin.kernels.runtime import cpu
     from nearkin.search.threads import thread_count
 
     info = Path("/proc/cpuinfo")

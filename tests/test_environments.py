@@ -17,7 +17,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's fo
 # The smallest kernel, since these tests have to compile it. It prints how often it was loaded instead.
 ONE_KERNEL = """
 import numpy as np
-from nearkin.kernels.moments import add_products
+from nearkin.kernels.metrics.moments import add_products
 
 def use_kernel():
     sums = np.zeros((1, 1))
@@ -100,7 +100,7 @@ def test_an_install_with_nowhere_to_cache_compiles_each_time(tmp_path):
 def test_a_child_forked_during_compilation_can_compile(tmp_path):
     script = """
     import threading
-    from nearkin.kernels.compiling import on_first_compile
+    from nearkin.kernels.runtime.compiling import on_first_compile
 
     started = threading.Event()
     with on_first_compile(started.set):

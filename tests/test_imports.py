@@ -11,9 +11,21 @@ import pytest
 import nearkin
 
 SOURCE = Path(nearkin.__file__).parent
-LAYERS = ["cli", "report", "evaluation", "files", "tables", "estimators", "distributed", "search", "kernels"]
+LAYERS = [
+    "cli",
+    "report",
+    "evaluation",
+    "saving",
+    "files",
+    "tables",
+    "estimators",
+    "voting",
+    "distributed",
+    "search",
+    "kernels",
+]
 MODULES = {
-    ".".join(path.relative_to(SOURCE.parent).with_suffix("").parts): path for path in SOURCE.glob("*/*.py")
+    ".".join(path.relative_to(SOURCE.parent).with_suffix("").parts): path for path in SOURCE.glob("*/**/*.py")
 }
 
 

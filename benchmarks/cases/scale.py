@@ -60,7 +60,7 @@ def _best_seconds(work: Callable[[], Any], runs: int = 3) -> float:
 
 def _private_peak(path: Path, rows: int) -> tuple[int, int]:
     """The bits of a code, and the most that a search adds to the memory that no file backs."""
-    from nearkin.kernels import cpu
+    from nearkin.kernels.runtime import cpu
 
     def private() -> int:
         memory = psutil.Process().memory_info()
@@ -172,7 +172,7 @@ def _on_two_workers(stack: ExitStack, rows: int) -> Contest:
         "one two-thread process": lambda: nearkin.Index(_mapped(path), n_jobs=2).search(Q, K),
         OURS: on_workers,
     }
-    return Contest(runners, lambda found: all(map(np.array_equal, found, expected)))
+    return Contest(runners, lambda found: all(map(np.array_equal, found, expected, strict=False)))
 
 
 def _tidied(prepare: Callable[[ExitStack, int], Contest], rows: int) -> Contest:

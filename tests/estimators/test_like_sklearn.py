@@ -113,7 +113,7 @@ def test_columns_in_another_order_are_refused():
 
 @pytest.mark.parametrize("kind", ["KNeighborsRegressor", "RadiusNeighborsRegressor"])
 def test_a_bad_query_is_named_by_its_place_in_the_whole_input(kind, monkeypatch):
-    monkeypatch.setattr("nearkin.estimators.blocks.BLOCK_ENTRIES", 50)
+    monkeypatch.setattr("nearkin.voting.polling.BLOCK_ENTRIES", 50)
     bad = Q.copy()
     bad[27, 2] = np.nan
     with pytest.raises(ValueError, match="row 27"):

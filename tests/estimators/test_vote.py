@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nearkin import Index
-from nearkin.estimators import blocks
-from nearkin.estimators.copies import first_copies
-from nearkin.estimators.vote import WEIGHTS, ClassVote, NumberVote
+from nearkin.voting import polling as blocks
+from nearkin.voting.copies import first_copies
+from nearkin.voting.vote import WEIGHTS, ClassVote, NumberVote
 
 
 def reference_says(X, query, k, weights, include_ties, left_out):
@@ -63,7 +63,7 @@ def test_votes_match_the_reference(seed, levels, k, weights, include_ties, mode,
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(blocks, "BLOCK_ENTRIES", block_entries)
-        patch.setattr("nearkin.estimators.vote._SPLIT_ENTRIES", block_entries // 10)
+        patch.setattr("nearkin.voting.vote._SPLIT_ENTRIES", block_entries // 10)
         result = blocks.map_nearest(
             Index(X), Q, k + seed % 3, reduce, include_ties=include_ties, groups=groups
         )

@@ -14,7 +14,8 @@ import pytest
 import scipy.sparse
 
 import nearkin
-from nearkin.files import container
+from nearkin.saving import container
+from nearkin.saving.schemas import SCHEMAS
 
 ROWS = np.random.default_rng(0).normal(size=(12, 3))
 
@@ -30,8 +31,9 @@ def round_trip(monkeypatch, tmp_path):
     """Pass any value through a file, as the state of an index."""
 
     def run(value, mmap=False):
-        monkeypatch.setattr(nearkin.Index, "export_state", lambda self: value)
-        monkeypatch.setattr(nearkin.Index, "from_state", lambda state: state)
+        monkeypatch.setattr(nearkin.Index, "export_state", lambda self: {"value": value})
+        monkeypatch.setattr(nearkin.Index, "from_state", lambda state: state["value"])
+        monkeypatch.setitem(SCHEMAS, "Index", SCHEMAS["Index"]._replace(fields={"value": "anything"}))
         nearkin.save(nearkin.Index(ROWS), tmp_path / "value")
         return nearkin.load(tmp_path / "value", mmap=mmap)
 

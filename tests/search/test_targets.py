@@ -31,7 +31,7 @@ def answers():
 
 
 def compile_for_arm():
-    from nearkin.kernels import tiles
+    from nearkin.kernels.filters import tiles
 
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
@@ -64,7 +64,7 @@ def test_other_cpus_give_the_same_bits(target, tmp_path):
     if features and not (platform.machine() in ("x86_64", "AMD64") and all(map(host.get, features.split()))):
         pytest.skip(f"this CPU lacks {target}")
     saved = tmp_path / "answers.npy"
-    code = f"np.save({str(saved)!r}, list(answers())); from nearkin.kernels import cpu; "
+    code = f"np.save({str(saved)!r}, list(answers())); from nearkin.kernels.runtime import cpu; "
     assert run_on(cpu, features, code + "print(cpu.REGISTER_BYTES, cpu.HAS_BYTE_DOT)") == expected_step
     np.testing.assert_array_equal(np.load(saved), list(answers()))
 

@@ -10,7 +10,7 @@ from sklearn.model_selection import GroupKFold, TimeSeriesSplit
 from threadpoolctl import threadpool_info
 
 from nearkin import TableClassifier, TableRegressor
-from nearkin.kernels.encoding import add_distances, add_slopes, follow_curve
+from nearkin.kernels.models.encoding import add_distances, add_slopes, follow_curve
 from nearkin.tables.table import as_table
 
 

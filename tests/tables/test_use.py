@@ -110,7 +110,7 @@ def test_predicting_imports_neither_pandas_nor_scikit_learn(penguins, tmp_path):
     script = """
 import sys, nearkin
 from nearkin.tables.table import Table
-from nearkin.files.saving import load_as_saved
+from nearkin.saving.file import load_as_saved
 model = load_as_saved(sys.argv[1])
 cells = [["Biscoe"], ["50,5"], ["15"], ["NA"], ["5500"], ["male"], ["2008"]]
 table = Table([column.name for column in model.columns], cells)

@@ -10,8 +10,8 @@ from typing import Any
 from nearkin.cli.terminal import note
 from nearkin.files.layout import is_quantity
 from nearkin.files.read import read_batches, read_table, without_margin
-from nearkin.files.saving import load_as_saved
 from nearkin.files.source import Source
+from nearkin.saving.file import load_as_saved
 from nearkin.tables.model import TableModel
 from nearkin.tables.settings import Settings
 from nearkin.tables.table import Table

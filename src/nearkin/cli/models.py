@@ -8,8 +8,8 @@ from typing import Any
 from nearkin.cli.inputs import check_output, load_model, read_like, read_training, spelled_as_given
 from nearkin.cli.terminal import note, say, say_grid, say_json, say_list, working
 from nearkin.evaluation import training
-from nearkin.files.saving import save
 from nearkin.report import wording
+from nearkin.saving.file import save
 from nearkin.tables.model import TableModel
 from nearkin.tables.table import Finding, stack
 

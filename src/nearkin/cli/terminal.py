@@ -75,7 +75,7 @@ def say_grid(
 @contextmanager
 def working(task: str, show: bool = True) -> Iterator[Callable[[float], None]]:
     """Show a progress bar on a terminal, and say why a first run is slow. Yields the bar's setter."""
-    from nearkin.kernels.compiling import on_first_compile
+    from nearkin.kernels.runtime.compiling import on_first_compile
 
     with on_first_compile(
         lambda: note("Compiling for this computer. It takes a few seconds, only the first time.")

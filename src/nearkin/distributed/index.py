@@ -15,7 +15,7 @@ from dask.delayed import Delayed, delayed
 from distributed import Client, futures_of
 
 from nearkin.distributed import partition
-from nearkin.distributed.blocks import (
+from nearkin.distributed.chunks import (
     Block,
     as_array,
     block_rows,
@@ -151,7 +151,7 @@ class Index:
     def within(self, Q: Any, radius: Any) -> tuple[Any, Any, Any]:
         """The rows within `radius`, in the three arrays that `nearkin.Index.within` gives."""
         blocks = self.blocks(Q, 16)
-        answers = map(self.within_reach_of, blocks, split_radius(radius, blocks))
+        answers = map(self.within_reach_of, blocks, split_radius(radius, blocks), strict=False)
         if not dask.is_dask_collection(Q):
             return chain([self.compute(found) for found in answers])[:]
         lazy, unknown = list(answers), [math.nan] * len(blocks)

@@ -16,9 +16,9 @@ from nearkin.estimators.estimator import Estimator
 from nearkin.estimators.graph import GraphIndex, check_graph_format, sorted_graph
 from nearkin.estimators.guard import Guard
 from nearkin.estimators.inputs import as_rows, check_parameters
-from nearkin.estimators.neighbourhood import Neighbourhood
 from nearkin.search.index import Index
 from nearkin.search.intake import checked_ids
+from nearkin.voting.neighbourhood import Neighbourhood
 
 _MINKOWSKI_NAMES = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
 

@@ -11,12 +11,12 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.metaestimators import available_if
 
 from nearkin.estimators.base import can_grow
-from nearkin.estimators.neighbourhood import Neighbourhood
 from nearkin.estimators.on_dask import ClassifiesOnDask
 from nearkin.estimators.queries import RadiusQueries
 from nearkin.estimators.supervised import SupervisedEstimator
 from nearkin.estimators.targets import Labels, as_labels, is_text
-from nearkin.estimators.vote import ClassVote, Weights
+from nearkin.voting.neighbourhood import Neighbourhood
+from nearkin.voting.vote import ClassVote, Weights
 
 
 class _Classifier(ClassifierMixin, SupervisedEstimator):

@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
-def afresh(fit: Method) -> Method:
+def afresh[Method: Callable[..., Any]](fit: Method) -> Method:
     """Make a fit start from an unfitted model, and leave the model as it was if it fails."""
 
     @wraps(fit)

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from nearkin.estimators.neighbourhood import Neighbourhood
 from nearkin.search.metrics import DISTANCES
+from nearkin.voting.neighbourhood import Neighbourhood
 
 
 def check_graph_format(graph: Any) -> None:
@@ -93,5 +93,5 @@ class GraphIndex:
         return {"graph": self._graph, "ids": self.ids}
 
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "GraphIndex":
+    def from_state(cls, state: dict[str, Any]) -> GraphIndex:
         return cls(sorted_graph(state["graph"], state["ids"]), state["ids"])

@@ -11,12 +11,12 @@ from sklearn.impute import MissingIndicator
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
-from nearkin.estimators.blocks import BLOCK_ENTRIES, map_nearest
 from nearkin.estimators.estimator import Estimator, afresh
 from nearkin.estimators.inputs import check_parameters, unmasked
-from nearkin.estimators.neighbourhood import Neighbourhood
-from nearkin.estimators.vote import NumberVote, Weights
 from nearkin.search.index import Index
+from nearkin.voting.neighbourhood import Neighbourhood
+from nearkin.voting.polling import BLOCK_ENTRIES, map_nearest
+from nearkin.voting.vote import NumberVote, Weights
 
 
 def _call_with_gaps(metric: Callable[..., float], a: np.ndarray, b: np.ndarray) -> float:

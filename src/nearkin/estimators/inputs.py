@@ -13,8 +13,8 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
 from nearkin.estimators.targets import as_labels
-from nearkin.estimators.vote import TIE_BREAKS, WEIGHTS
 from nearkin.search.arrays import to_dense
+from nearkin.voting.vote import TIE_BREAKS, WEIGHTS
 
 _PLAIN = {np.ndarray, np.memmap, scipy.sparse.csr_array, scipy.sparse.csr_matrix}
 Rule = tuple[Callable[[Any], bool], str]

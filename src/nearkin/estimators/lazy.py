@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from dask.delayed import delayed
 
-from nearkin.distributed.blocks import Block, joined, split
-from nearkin.estimators.neighbourhood import Answered, Neighbourhood
+from nearkin.distributed.chunks import Block, joined, split
 from nearkin.search.merge import Found
+from nearkin.voting.neighbourhood import Answered, Neighbourhood
 
 
 def _received(found: Found) -> Neighbourhood:

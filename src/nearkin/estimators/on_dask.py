@@ -8,10 +8,10 @@ from sklearn.base import is_classifier
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.validation import validate_data
 
-from nearkin.estimators.blocks import Reduce, map_nearest
-from nearkin.estimators.neighbourhood import Answered
 from nearkin.estimators.queries import NearestQueries
 from nearkin.search.index import Index
+from nearkin.voting.neighbourhood import Answered
+from nearkin.voting.polling import Reduce, map_nearest
 
 
 def is_dask(X: Any) -> bool:
@@ -42,7 +42,7 @@ class OnDask(NearestQueries):
         return hasattr(self.__dict__.get("_index"), "nearest_to")
 
     def _lazy_rows(self, X: Any, reset: bool) -> Any:
-        from nearkin.distributed.blocks import as_array
+        from nearkin.distributed.chunks import as_array
 
         rows = as_array(X, "X")
         outline = X._meta if hasattr(X, "columns") else np.empty((0, rows.shape[1]))
@@ -52,7 +52,7 @@ class OnDask(NearestQueries):
     def _rows(self, X: Any, reset: bool = False) -> Any:
         if not is_dask(X) or self.effective_metric_ == "precomputed":
             return super()._rows(X, reset)
-        from nearkin.distributed.blocks import with_sizes
+        from nearkin.distributed.chunks import with_sizes
 
         return with_sizes(self._lazy_rows(X, reset))
 

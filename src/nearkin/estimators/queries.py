@@ -9,9 +9,9 @@ import scipy.sparse
 from sklearn import get_config
 
 from nearkin.estimators.base import IndexedEstimator
-from nearkin.estimators.blocks import Reduce, map_nearest, map_within
 from nearkin.estimators.graph import GraphIndex
-from nearkin.estimators.neighbourhood import Neighbourhood
+from nearkin.voting.neighbourhood import Neighbourhood
+from nearkin.voting.polling import Reduce, map_nearest, map_within
 
 
 def _check_mode(mode: str) -> None:

@@ -13,7 +13,7 @@ from nearkin.estimators.on_dask import PredictsOnDask
 from nearkin.estimators.queries import RadiusQueries
 from nearkin.estimators.supervised import SupervisedEstimator
 from nearkin.estimators.targets import Growing
-from nearkin.estimators.vote import NumberVote, Weights
+from nearkin.voting.vote import NumberVote, Weights
 
 
 def _as_numbers(columns: np.ndarray) -> np.ndarray:

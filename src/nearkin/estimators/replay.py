@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from nearkin.estimators.blocks import BLOCK_ENTRIES, Reduce
-from nearkin.estimators.neighbourhood import Neighbourhood
+from nearkin.voting.neighbourhood import Neighbourhood
+from nearkin.voting.polling import BLOCK_ENTRIES, Reduce
 
 
 class Recording:

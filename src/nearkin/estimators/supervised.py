@@ -10,11 +10,11 @@ import numpy as np
 from sklearn.utils import Tags
 
 from nearkin.estimators.base import GrowingEstimator
-from nearkin.estimators.blocks import Reduce
 from nearkin.estimators.estimator import afresh
 from nearkin.estimators.inputs import as_target, as_weights
-from nearkin.estimators.neighbourhood import Neighbourhood
 from nearkin.estimators.targets import Growing
+from nearkin.voting.neighbourhood import Neighbourhood
+from nearkin.voting.polling import Reduce
 
 Amend = Callable[[Any], Any]
 

@@ -14,7 +14,7 @@ class Growing:
     def __reduce__(self) -> tuple[Any, ...]:
         return Growing, (self.array,)
 
-    def extended(self, items: np.ndarray) -> "Growing":
+    def extended(self, items: np.ndarray) -> Growing:
         room, start, size = self._room, len(self.array), len(self.array) + len(items)
         if size > len(room):
             room = np.empty((size + start // 2, *room.shape[1:]), room.dtype)
@@ -78,26 +78,26 @@ class Labels(NamedTuple):
     totals: np.ndarray  # Their summed sample weights.
 
     @classmethod
-    def of(cls, labels: np.ndarray, weights: np.ndarray | None) -> "Labels":
+    def of(cls, labels: np.ndarray, weights: np.ndarray | None) -> Labels:
         classes, codes = encode_labels(labels)
         return cls(classes, Growing(codes), np.bincount(codes), np.bincount(codes, weights).astype(float))
 
-    def extended(self, labels: np.ndarray, weights: np.ndarray | None) -> "Labels":
+    def extended(self, labels: np.ndarray, weights: np.ndarray | None) -> Labels:
         classes, codes = encode_labels(labels)
         known, positions = self._knowing(classes)
         codes = positions[codes]
         return known._counting(codes, weights, 1)._replace(codes=known.codes.extended(codes))._pruned()
 
-    def announcing(self, classes: Any) -> "Labels":
+    def announcing(self, classes: Any) -> Labels:
         if not len(classes):
             return self
         known, positions = self._knowing(encode_labels(as_labels(classes))[0])
         return known._counting(positions, np.zeros(len(positions)), 1)
 
-    def without(self, ids: np.ndarray) -> "Labels":
+    def without(self, ids: np.ndarray) -> Labels:
         return self._counting(self.codes.array[ids], None, -1)._pruned()
 
-    def weighing(self, ids: np.ndarray, weights: np.ndarray) -> "Labels":
+    def weighing(self, ids: np.ndarray, weights: np.ndarray) -> Labels:
         """Sum the weights of `ids` afresh, since subtracting a heavy row would take light ones with it."""
         totals = np.bincount(self.codes.array[ids], weights[ids], len(self.classes))
         return self._replace(totals=totals.astype(float))
@@ -106,7 +106,7 @@ class Labels(NamedTuple):
         """The first of the classes with most weight, whatever the order in which it was summed."""
         return self.classes[np.argmax(self.totals >= self.totals.max() * (1 - 1e-12))]
 
-    def _pruned(self) -> "Labels":
+    def _pruned(self) -> Labels:
         """Drop the classes that have no rows. An emptied model keeps its last ones until rows come again."""
         left = self.counts > 0
         if np.count_nonzero(left) in (0, len(left)):
@@ -114,13 +114,13 @@ class Labels(NamedTuple):
         codes = np.maximum(np.cumsum(left) - 1, 0)[self.codes.array]
         return Labels(self.classes[left], Growing(codes), self.counts[left], self.totals[left])
 
-    def _counting(self, codes: np.ndarray, weights: np.ndarray | None, sign: int) -> "Labels":
+    def _counting(self, codes: np.ndarray, weights: np.ndarray | None, sign: int) -> Labels:
         return self._replace(
             counts=self.counts + sign * np.bincount(codes, minlength=len(self.classes)),
             totals=self.totals + sign * np.bincount(codes, weights, len(self.classes)),
         )
 
-    def _knowing(self, classes: np.ndarray) -> tuple["Labels", np.ndarray]:
+    def _knowing(self, classes: np.ndarray) -> tuple[Labels, np.ndarray]:
         """Add whichever of `classes` are new, and return their codes too."""
         kinds = {classes.dtype.kind, self.classes.dtype.kind}
         if is_text(classes) != is_text(self.classes) or (len(kinds) == 2 and kinds & {"m", "M"}):

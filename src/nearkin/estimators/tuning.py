@@ -180,6 +180,7 @@ class _Tuner(MultiOutputMixin, Estimator):
 
     def export_state(self) -> dict[str, Any]:
         state, kind = super().export_state(), type(self.cv)
+        state["splitter"] = None
         if hasattr(self.cv, "split") and getattr(model_selection, kind.__name__, None) is kind:
             settings = vars(self.cv) | getattr(self.cv, "cvargs", {})
             arguments = {name: settings[name] for name in inspect.signature(kind).parameters}
@@ -189,7 +190,7 @@ class _Tuner(MultiOutputMixin, Estimator):
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         model = super().from_state(state)
-        if "splitter" in state:
+        if state["splitter"]:
             name, arguments = state["splitter"]
             if not hasattr(vars(model_selection).get(name), "get_n_splits"):
                 raise ValueError(f"{name} is not one of scikit-learn's splitters")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import cache, wraps
 from io import BytesIO
 from pathlib import Path
-from typing import Any, ParamSpec
+from typing import Any
 
 import matplotlib
 from matplotlib import font_manager
@@ -41,7 +41,6 @@ _STYLE: Any = {
     "axes.formatter.useoffset": False,
     "legend.frameon": False,
 }
-_Parameters = ParamSpec("_Parameters")
 
 
 def label(text: Any, limit: int = 30) -> str:
@@ -61,7 +60,7 @@ def class_style(position: int) -> dict[str, Any]:
 def _characters(path: str) -> frozenset[int]:
     try:
         return frozenset(font_manager.get_font(path).get_charmap())
-    except (OSError, RuntimeError):  # Matplotlib's list of fonts can be out of date.
+    except OSError, RuntimeError:  # Matplotlib's list of fonts can be out of date.
         return frozenset()
 
 
@@ -81,11 +80,11 @@ def _families(texts: Iterable[str]) -> list[str]:
     return [*families, "sans-serif"]
 
 
-def plot(draw: Callable[_Parameters, Figure]) -> Callable[_Parameters, Figure]:
+def plot[**P](draw: Callable[P, Figure]) -> Callable[P, Figure]:
     """Decorate a function that makes a figure, to give it the shared style and the fonts that it needs."""
 
     @wraps(draw)
-    def styled(*args: _Parameters.args, **kwargs: _Parameters.kwargs) -> Figure:
+    def styled(*args: P.args, **kwargs: P.kwargs) -> Figure:
         with matplotlib.rc_context(_STYLE):
             figure = draw(*args, **kwargs)
             texts = [text for text in figure.findobj(Text) if not text.get_text().isascii()]

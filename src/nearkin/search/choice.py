@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.kernels.tiles import BYTE_DOT, SHORT_DOT, Step
-from nearkin.kernels.tree import MOST_KEYS
+from nearkin.kernels.filters.tiles import BYTE_DOT, SHORT_DOT, Step
+from nearkin.kernels.traversal.tree import MOST_KEYS
 from nearkin.search.arrays import is_read_only_map
 from nearkin.search.layout import code_bytes
 from nearkin.search.metrics import Metric
@@ -27,7 +27,7 @@ class Plan(NamedTuple):
     leaf_rows: int = 0  # of the tree
     has_fine_codes: bool = False  # 16 bits where 8 would be usual
 
-    def improves_on(self, built: "Plan") -> bool:
+    def improves_on(self, built: Plan) -> bool:
         effort, built_effort = _BY_EFFORT.index(self.method), _BY_EFFORT.index(built.method)
         return (effort, self.has_fine_codes) > (built_effort, built.has_fine_codes)
 

@@ -4,12 +4,12 @@ import threading
 
 import numpy as np
 
-from nearkin.kernels.codes import GAUGE_SIZE
-from nearkin.kernels.collector import Members, Pending, allocate_pending
-from nearkin.kernels.job import MOST_SLOTS, Batch, Job, Layout
-from nearkin.kernels.scan import search
-from nearkin.kernels.tiles import SCORE_STRIDE, SHORT_DOT, TILE_QUERIES
-from nearkin.kernels.tree import MOST_KEYS, MOST_LEVELS
+from nearkin.kernels.filters.codes import GAUGE_SIZE
+from nearkin.kernels.filters.tiles import SCORE_STRIDE, SHORT_DOT, TILE_QUERIES
+from nearkin.kernels.traversal.collector import Members, Pending, allocate_pending
+from nearkin.kernels.traversal.job import MOST_SLOTS, Batch, Job, Layout
+from nearkin.kernels.traversal.scan import search
+from nearkin.kernels.traversal.tree import MOST_KEYS, MOST_LEVELS
 from nearkin.search.arrays import aligned_empty, aligned_zeros
 from nearkin.search.choice import Plan, choose
 from nearkin.search.layout import as_rows, choose_step, coded_layout, distinct_rows, unfiltered_layout

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.kernels.collector import Members, allocate_pending
-from nearkin.kernels.matrix import MatrixJob, collect
+from nearkin.kernels.traversal.collector import Members, allocate_pending
+from nearkin.kernels.traversal.matrix import MatrixJob, collect
 from nearkin.search.arrays import Matrix, is_sparse
 from nearkin.search.choice import Plan
 from nearkin.search.metrics import PRECOMPUTED, Metric

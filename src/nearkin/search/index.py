@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from nearkin.kernels.collector import Answers
+from nearkin.kernels.traversal.collector import Answers
 from nearkin.search.arrays import FINITE, Matrix, checked_dense, is_sparse, stack
 from nearkin.search.choice import Plan
 from nearkin.search.intake import Intake, check_k, checked_ids, first_matrix

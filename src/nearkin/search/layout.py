@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from nearkin.kernels import tiles
-from nearkin.kernels.codes import CENTRE
-from nearkin.kernels.copies import link_copies
-from nearkin.kernels.job import Layout
-from nearkin.kernels.leaves import FRAME_SAMPLE, Coder, Leaves, encode_leaves
-from nearkin.kernels.points import Rows, reader
-from nearkin.kernels.tiles import WORD_ROWS, Step
+from nearkin.kernels.filters import tiles
+from nearkin.kernels.filters.codes import CENTRE
+from nearkin.kernels.filters.leaves import FRAME_SAMPLE, Coder, Leaves, encode_leaves
+from nearkin.kernels.filters.tiles import WORD_ROWS, Step
+from nearkin.kernels.metrics.points import Rows, reader
+from nearkin.kernels.traversal.copies import link_copies
+from nearkin.kernels.traversal.job import Layout
 from nearkin.search.arrays import aligned_empty, aligned_zeros
 from nearkin.search.metrics import Metric, padded
 from nearkin.search.threads import map_chunks

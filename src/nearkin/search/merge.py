@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.kernels import merge as kernels
-from nearkin.kernels.ordering import SPARE
+from nearkin.kernels.traversal import merge as kernels
+from nearkin.kernels.traversal.ordering import SPARE
 from nearkin.search.memory import require_memory
 
 

@@ -11,10 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.kernels import distances, points, sparse, tiles
-from nearkin.kernels.collector import Scale
-from nearkin.kernels.distances import COLUMNS, EXPONENT, LANES, TABLES
-from nearkin.kernels.jit import Plugin
+from nearkin.kernels.filters import tiles
+from nearkin.kernels.metrics import distances, points
+from nearkin.kernels.metrics.distances import COLUMNS, EXPONENT, LANES, TABLES
+from nearkin.kernels.runtime.jit import Plugin
+from nearkin.kernels.traversal import sparse
+from nearkin.kernels.traversal.collector import Scale
 from nearkin.search.arrays import FINITE, Domain, Matrix, aligned_zeros
 from nearkin.search.moments import spread
 

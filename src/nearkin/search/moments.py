@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.kernels.moments import add_products
+from nearkin.kernels.metrics.moments import add_products
 
 _BLOCK_VALUES = 1 << 21
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.kernels.points import Space
-from nearkin.kernels.tiles import BYTE_DOT, SHORT_DOT
+from nearkin.kernels.filters.tiles import BYTE_DOT, SHORT_DOT
+from nearkin.kernels.metrics.points import Space
 from nearkin.search.layout import as_rows
 from nearkin.search.tree import sample_points
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.kernels.collector import Answers, flatten
+from nearkin.kernels.traversal.collector import Answers, flatten
 from nearkin.search.memory import require_memory
 
 # ask(which queries, room for each, queries still to come) searches all segments. It counts every row found,

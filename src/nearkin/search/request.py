@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.kernels.collector import Answers
+from nearkin.kernels.traversal.collector import Answers
 from nearkin.search.arrays import Matrix
 from nearkin.search.threads import map_chunks, run_stoppable
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.kernels.collector import Members
+from nearkin.kernels.traversal.collector import Members
 from nearkin.search.arrays import Matrix, is_read_only_map, is_sparse, stack
 from nearkin.search.dense import DenseSearcher
 from nearkin.search.general import GeneralSearcher

@@ -4,10 +4,10 @@ from functools import cached_property
 
 import numpy as np
 
-from nearkin.kernels import sparse as kernels
-from nearkin.kernels.collector import Members, allocate_pending
-from nearkin.kernels.distances import LANES
-from nearkin.kernels.sparse import BLOCK, STRIP, Compressed, Side, SparseJob
+from nearkin.kernels.metrics.distances import LANES
+from nearkin.kernels.traversal import sparse as kernels
+from nearkin.kernels.traversal.collector import Members, allocate_pending
+from nearkin.kernels.traversal.sparse import BLOCK, STRIP, Compressed, Side, SparseJob
 from nearkin.search.arrays import Matrix, aligned_empty, aligned_zeros
 from nearkin.search.choice import Plan
 from nearkin.search.metrics import Metric, padded

@@ -61,7 +61,9 @@ class ProcessLock(dict[int, Any]):
         self[os.getpid()].release()
 
 
-def map_chunks(work: Callable[[int, int], Result], total: int, chunk: int, threads: int) -> list[Result]:
+def map_chunks[Result](
+    work: Callable[[int, int], Result], total: int, chunk: int, threads: int
+) -> list[Result]:
     """Call `work(start, stop)` over range(total) in steps of `chunk`, and return the results in order.
 
     The calling thread works too, so Ctrl-C takes effect when its current chunk ends.

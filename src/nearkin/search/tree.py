@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from nearkin.kernels import tree as kernels
-from nearkin.kernels.points import Rows, Space, write_points
-from nearkin.kernels.tree import LOCATE_BLOCK, MOST_KEYS, NODE, Tree
+from nearkin.kernels.metrics.points import Rows, Space, write_points
+from nearkin.kernels.traversal import tree as kernels
+from nearkin.kernels.traversal.tree import LOCATE_BLOCK, MOST_KEYS, NODE, Tree
 from nearkin.search.arrays import aligned_empty, aligned_zeros
 from nearkin.search.metrics import padded
 from nearkin.search.threads import map_chunks

@@ -22,7 +22,7 @@ def to_arrow(cells: Any) -> pa.Array:
         return _from_texts(cells)
     try:
         return to_arrow(pa.array(cells, from_pandas=True))
-    except (pa.ArrowException, OverflowError, TypeError):
+    except pa.ArrowException, OverflowError, TypeError:
         return _from_texts([None if cell is None else str(cell) for cell in cells])
 
 

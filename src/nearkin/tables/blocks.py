@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.kernels.encoding import follow_curve
+from nearkin.kernels.models.encoding import follow_curve
 from nearkin.tables.dates import DAY
 
 YEAR = 365.2425 * DAY
@@ -47,7 +47,7 @@ class Curve(NamedTuple):
         follow_curve(x.copy(), self.knots.copy(), self.table.copy(), self.gap.copy(), points)
         return points
 
-    def extended(self) -> "Curve":
+    def extended(self) -> Curve:
         """Go on rising beyond the ends, ever more slowly, so that rows added out there still differ."""
         if len(self.knots) == 1:
             return self
@@ -59,7 +59,7 @@ class Curve(NamedTuple):
             knots=knots, table=np.vstack([self.table[0] - up[::-1], self.table, self.table[-1] + up])
         )
 
-    def times(self, matrix: np.ndarray) -> "Curve":
+    def times(self, matrix: np.ndarray) -> Curve:
         return self._replace(table=self.table @ matrix, gap=self.gap @ matrix)
 
 
@@ -76,7 +76,7 @@ class Lookup(NamedTuple):
     def __call__(self, values: np.ndarray) -> np.ndarray:
         return self.table[level_rows(values[:, self.column], len(self.table) - 2)]
 
-    def times(self, matrix: np.ndarray) -> "Lookup":
+    def times(self, matrix: np.ndarray) -> Lookup:
         return self._replace(table=self.table @ matrix)
 
 

@@ -82,7 +82,7 @@ class Cells:
         units = pc.unique(pc.utf8_lower(pc.extract_regex(texts, _MEASURE).field("unit"))).to_pylist()
         return units[0] if len(units) == 1 else None
 
-    def without(self, unit: str | None) -> "Cells":
+    def without(self, unit: str | None) -> Cells:
         """These cells, less that unit after each number."""
         if unit is None or not arrow.is_text(self.cells):
             return self

@@ -40,7 +40,7 @@ class Column:
         """The kind, as a user would fix it."""
         return self.levels if self.kind == "ordered" else self.kind if self.used else "ignore"
 
-    def carried_to(self, new: "Column") -> "Column":
+    def carried_to(self, new: Column) -> Column:
         """`new` was decided from stored rows, which no longer show how their files were spelled."""
         if "constant" in (self.kind, new.kind):
             return new

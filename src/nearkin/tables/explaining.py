@@ -4,13 +4,13 @@ from functools import partial
 
 import numpy as np
 
-from nearkin.estimators.blocks import map_nearest
-from nearkin.estimators.neighbourhood import Neighbourhood
-from nearkin.estimators.vote import vote_weights
 from nearkin.tables.fitted import FittedModel
 from nearkin.tables.results import Explanation
 from nearkin.tables.table import Table
 from nearkin.tables.voting import Voter, new_index
+from nearkin.voting.neighbourhood import Neighbourhood
+from nearkin.voting.polling import map_nearest
+from nearkin.voting.vote import vote_weights
 
 COLUMNS_NAMED = 3
 WITNESSES = 7  # The fewest neighbours that may contradict a label.

@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.estimators.blocks import map_nearest
-from nearkin.estimators.neighbourhood import Neighbourhood
 from nearkin.search.index import Index
 from nearkin.tables import findings
 from nearkin.tables.results import Decision, Prediction, describe
@@ -17,6 +15,8 @@ from nearkin.tables.table import Finding, Table, stack
 from nearkin.tables.target import Target, read_column, read_target
 from nearkin.tables.training import Preparation
 from nearkin.tables.voting import SPREAD_NEIGHBOURS, Voter, nearest_distances
+from nearkin.voting.neighbourhood import Neighbourhood
+from nearkin.voting.polling import map_nearest
 
 
 class FittedModel:

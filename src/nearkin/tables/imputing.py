@@ -6,13 +6,13 @@ from functools import partial
 
 import numpy as np
 
-from nearkin.estimators.blocks import map_nearest
-from nearkin.estimators.vote import ClassVote, NumberVote
 from nearkin.search.index import Index
 from nearkin.tables.columns import Column
 from nearkin.tables.scaling import plain_space
 from nearkin.tables.settings import Settings
 from nearkin.tables.space import Space
+from nearkin.voting.polling import map_nearest
+from nearkin.voting.vote import ClassVote, NumberVote
 
 MOST_DONORS = 10_000
 NEIGHBOURS = 5
@@ -26,7 +26,7 @@ class Imputer:
         self.donors, self.space, self.averaged = donors, space, averaged
 
     @classmethod
-    def of(cls, columns: Sequence[Column], shuffled: np.ndarray) -> "Imputer":
+    def of(cls, columns: Sequence[Column], shuffled: np.ndarray) -> Imputer:
         donors = shuffled[:MOST_DONORS].copy()
         weights = np.array(
             [column.kind != "category" or len(column.levels) <= MOST_LEVELS for column in columns]

@@ -15,7 +15,7 @@ class Errors(NamedTuple):
     floor: float  # Added to each spread, since neighbours can agree by luck.
 
     @classmethod
-    def of(cls, truth: np.ndarray, predictions: np.ndarray, spreads: np.ndarray) -> "Errors":
+    def of(cls, truth: np.ndarray, predictions: np.ndarray, spreads: np.ndarray) -> Errors:
         errors, order = np.abs(truth - predictions), np.argsort(predictions, kind="stable")
         floor = float(0.25 * spreads.mean() or errors.mean() or 1)
         return cls(predictions[order], (errors / (spreads + floor))[order], floor)

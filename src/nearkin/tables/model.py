@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from nearkin.estimators.blocks import map_nearest
 from nearkin.tables import explaining, findings
 from nearkin.tables.arrow import TEXT, as_text
 from nearkin.tables.fitted import FittedModel
@@ -18,6 +17,7 @@ from nearkin.tables.table import Finding, Table, as_column
 from nearkin.tables.target import Target, read_target, sort_labels
 from nearkin.tables.training import Preparation, complete_rows, train
 from nearkin.tables.voting import nearest_distances, new_index
+from nearkin.voting.polling import map_nearest
 
 _PLAIN_STATE = (
     "task",

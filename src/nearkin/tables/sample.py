@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.kernels.votes import scramble
+from nearkin.kernels.models.votes import scramble
 
 Split = tuple[np.ndarray, np.ndarray]
 MOST_SPLITS = 5
@@ -27,13 +27,13 @@ class Sample(NamedTuple):
     def size(self) -> int:
         return len(self.y)
 
-    def take(self, rows: Any) -> "Sample":
+    def take(self, rows: Any) -> Sample:
         # Values are read a column at a time, and plain indexing would lay them out by rows.
         values = self.values[rows] if isinstance(rows, slice) else self.values.T.take(rows, axis=1).T
         by_row = ("y", "groups", "weights", "positions")
         return self._replace(values=values, **{name: getattr(self, name)[rows] for name in by_row})
 
-    def with_each_class_in(self, head: int) -> "Sample":
+    def with_each_class_in(self, head: int) -> Sample:
         """The same rows, with enough of the rare classes among the first `head` to learn from."""
         if not self.n_classes or self.size <= head:
             return self

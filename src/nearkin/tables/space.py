@@ -100,7 +100,7 @@ class Space:
         return vars(self) | listed
 
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "Space":
+    def from_state(cls, state: dict[str, Any]) -> Space:
         blocks: dict[str, Any] = {name: [_block(*each) for each in state[name]] for name in _BLOCK_LISTS}
         return cls(**state | blocks)
 

@@ -66,7 +66,7 @@ class Table:
     def cells(self) -> pa.Table:
         return pa.Table.from_arrays(list(self._columns.values()), self.names)
 
-    def take(self, rows: Any) -> "Table":
+    def take(self, rows: Any) -> Table:
         """The rows at some positions, in a slice, or under a mask."""
         if isinstance(rows, slice):
             rows = np.arange(*rows.indices(len(self)))
@@ -77,7 +77,7 @@ class Table:
         part.origins = rows if self.origins is None else self.origins[rows]
         return part
 
-    def select(self, names: Sequence[str]) -> "Table":
+    def select(self, names: Sequence[str]) -> Table:
         return Table(names, (self[name] for name in names), self.lines, self.habits)
 
     def lookup(self, name: str) -> str | None:
@@ -128,7 +128,7 @@ class Table:
         return {"cells": np.frombuffer(sink.getvalue(), np.uint8), "lines": self.lines}
 
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "Table":
+    def from_state(cls, state: dict[str, Any]) -> Table:
         cells = pa.ipc.open_stream(pa.py_buffer(state["cells"])).read_all()
         cells.validate(full=True)
         return cls(cells.column_names, cells.columns, state["lines"])

@@ -57,7 +57,7 @@ class Preparation:
         return vars(self) | {"columns": columns, "imputer": imputer, "space": self.space.export_state()}
 
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "Preparation":
+    def from_state(cls, state: dict[str, Any]) -> Preparation:
         imputer, (choice, scoring, score_by_k, errors) = state["imputer"], state["tuned"]
         return cls(
             [Column(**column) for column in state["columns"]],

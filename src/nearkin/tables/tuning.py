@@ -6,8 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.estimators.blocks import map_nearest
-from nearkin.estimators.neighbourhood import Neighbourhood
 from nearkin.search.threads import map_chunks, thread_count
 from nearkin.tables import scores
 from nearkin.tables.blas import one_blas_thread
@@ -16,6 +14,8 @@ from nearkin.tables.sample import Sample, Split, held_out
 from nearkin.tables.settings import Settings
 from nearkin.tables.space import Space
 from nearkin.tables.voting import SPREAD_NEIGHBOURS, Choice, Voter, new_index
+from nearkin.voting.neighbourhood import Neighbourhood
+from nearkin.voting.polling import map_nearest
 
 KS = (1, 2, 3, 5, 7, 10, 14, 20, 28, 40, 60)
 WEIGHTINGS = ("gaussian", "distance", "inverse_square", "uniform")
@@ -40,7 +40,7 @@ class Grid(NamedTuple):
     corrections: Sequence[float]
 
     @classmethod
-    def of(cls, settings: Settings, sample: Sample) -> "Grid":
+    def of(cls, settings: Settings, sample: Sample) -> Grid:
         """The candidates that the settings leave open. The first of each wins among equal scores."""
         textbook, k = settings.textbook, settings.n_neighbors
         ks = [min(5, sample.size)] if textbook else [each for each in KS if each <= max(1, sample.size // 3)]

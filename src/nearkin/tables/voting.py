@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.estimators.neighbourhood import Neighbourhood
-from nearkin.estimators.vote import ClassVote, NumberVote
 from nearkin.search.index import Index
 from nearkin.tables.settings import Settings
+from nearkin.voting.neighbourhood import Neighbourhood
+from nearkin.voting.vote import ClassVote, NumberVote
 
 SPREAD_NEIGHBOURS = 12
 

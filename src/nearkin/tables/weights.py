@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearkin.kernels.encoding import FOUR, add_distances, add_slopes
+from nearkin.kernels.models.encoding import FOUR, add_distances, add_slopes
 from nearkin.tables.sample import Sample
 
 FEWEST_STEPS, MOST_STEPS = 80, 160

@@ -1,0 +1,1 @@
+"""Compact codes, and the tiles that rule rows out from them."""

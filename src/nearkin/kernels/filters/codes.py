@@ -1,0 +1,252 @@
+"""Points as small integers, with what is needed to bound a true distance from them.
+
+Each leaf has a frame: a centre and a reach. Rows and queries are coded relative to it. A tile turns
+codes into a float32 score, and the query's gauge turns a score into bounds on the filter's distance:
+
+    low = (score + OFFSET) * UNIT
+    high = low + (PER_FIRST * first + PER_SECOND * second + SPREAD) * UNIT
+
+where `first` and `second` are the row's two terms. Scores of HUGE and more give no upper bound.
+"""
+
+import math
+from typing import Any
+
+from numba import float32, int16, int32, int64, uint8, uint64, void
+
+from nearkin.kernels.metrics.distances import LANES
+from nearkin.kernels.runtime.compiler import inline
+from nearkin.kernels.runtime.jit import Plugin, plugin
+from nearkin.kernels.runtime.pointers import Bytes, Floats, caller, pointing_to
+from nearkin.kernels.runtime.vectors import (
+    absolute,
+    convert,
+    count_bits,
+    lane_max,
+    lane_sum,
+    load,
+    mask_bits,
+    maximum,
+    minimum,
+    multiply_add,
+    nearest_whole,
+    reinterpret,
+    splat,
+    store,
+    where,
+)
+
+# A row's terms. A frame starts with the largest of each over its rows.
+FIRST, SECOND, ERROR, LENGTH = range(4)
+TERMS = 4
+PER_REACH, REACH, LEVELS, IS_IRREGULAR, CENTRE = range(4, 9)
+# A gauge starts with four 32-bit values for the tile, and goes on in float64.
+START, GAIN, EXTRA, THRESHOLD = range(4)
+OFFSET, UNIT, PER_FIRST, PER_SECOND, SPREAD, PER_UNIT = range(2, 8)
+GAUGE_SIZE = 8
+HUGE = 1e29
+# Covers the few float32 roundings in a score, each of 6e-8 at most.
+SINGLE_MARGIN = 1e-6
+
+ENCODE = void(Floats, int64, Floats, Bytes, Floats)  # point, width, frame, code, terms or gauge
+call_encode = caller(ENCODE)
+encoder = plugin(ENCODE)
+
+GAP_CODE = -32768
+
+
+@inline
+def _set_gauge(gauge: Any, gain: float, offset: float, unit: float, spread: float) -> None:
+    pointing_to(gauge, int32)[START], pointing_to(gauge, float32)[GAIN] = 0, gain
+    gauge[OFFSET], gauge[UNIT], gauge[SPREAD] = offset, unit, spread
+    gauge[PER_FIRST] = gauge[PER_SECOND] = 0.0
+    gauge[PER_UNIT] = 1 / unit
+
+
+@inline
+def _residual(point: Any, frame: Any, j: int) -> Any:
+    return load(point, j, LANES) - load(frame, CENTRE + j, LANES)
+
+
+def _dot_encoders(name: str, code_type: Any, row_shift: int) -> tuple[Plugin, Plugin]:
+    """|x - q|² = |x|² + |q|² - 2 x·q, where the codes give x·q to within e_x |q| + |x̂| e_q."""
+
+    @inline
+    def round_at_own_scale(point: Any, width: int, frame: Any, code: Any, shift: int) -> Any:
+        """Give the largest value the highest level. Returns the squared length and the step, in reaches,
+        then the rounding error's length and the sum of the levels, in steps."""
+        peaks = squares = errors = sums = splat(0.0, LANES)
+        for j in range(0, width, LANES):
+            value = _residual(point, frame, j) * frame[PER_REACH]
+            peaks = maximum(absolute(value), peaks)
+            squares = multiply_add(value, value, squares)
+        square, peak = lane_sum(squares), max(lane_max(peaks), 1e-30)
+        if not square < 10 * HUGE:
+            return math.inf, 0.0, 0.0, 0.0
+        per_step = frame[LEVELS] / peak * frame[PER_REACH]
+        for j in range(0, width, LANES):
+            value = _residual(point, frame, j) * per_step
+            level = nearest_whole(value)
+            errors = multiply_add(value - level, value - level, errors)
+            sums += level
+            store(pointing_to(code, code_type), j, convert(convert(level, int32) + shift, code_type))
+        return square, peak / frame[LEVELS], math.sqrt(lane_sum(errors)), lane_sum(sums)
+
+    def row(point: Any, width: int, frame: Any, code: Any, terms: Any) -> None:
+        square, step, error, _ = round_at_own_scale(point, width, frame, code, row_shift)
+        # A row too long for float32 is still at least this far from any query that the filter takes.
+        terms[FIRST] = square * (1 - SINGLE_MARGIN) if step > 0 else 5 * HUGE
+        terms[SECOND], terms[ERROR] = step, error
+        terms[LENGTH] = math.sqrt(square) / step + error if step > 0 else 0.0
+
+    def query(point: Any, width: int, frame: Any, code: Any, gauge: Any) -> None:
+        square, step, error, total = round_at_own_scale(point, width, frame, code, 0)
+        if not square < HUGE / 10:
+            _set_gauge(gauge, 0.0, -math.inf, 1.0, math.inf)
+            return
+        length = math.sqrt(square) / step
+        doubt = float(
+            int((frame[ERROR] + SINGLE_MARGIN * frame[LENGTH]) * length + frame[LENGTH] * error * 1.001) + 2
+        )
+        margin = 1e-10 * square + 1e-20
+        _set_gauge(gauge, -2 * step, square - margin, frame[REACH] * frame[REACH], 2 * margin)
+        pointing_to(gauge, int32)[START] = int(doubt - row_shift * total)  # may wrap; the sum then wraps back
+        gauge[PER_FIRST], gauge[PER_SECOND] = 3 * SINGLE_MARGIN, 4.001 * step * doubt
+
+    return Plugin(ENCODE, row, f"{name}_row"), Plugin(ENCODE, query, f"{name}_query")
+
+
+# The byte instruction multiplies unsigned by signed, so rows are stored shifted.
+BYTE_DOT = _dot_encoders("byte_dot", uint8, 128)
+SHORT_DOT = _dot_encoders("short_dot", int16, 0)
+
+
+@inline
+def _clip_and_round(point: Any, frame: Any, j: int) -> tuple[Any, Any, Any]:
+    value = _residual(point, frame, j) * (frame[LEVELS] * frame[PER_REACH])
+    clipped = minimum(maximum(value, -frame[LEVELS]), frame[LEVELS])
+    return value, clipped, nearest_whole(clipped)
+
+
+def _byte_encoders(name: str, *, largest: bool) -> tuple[Plugin, Plugin]:
+    """For sums or maxima of absolute differences, which need one scale for rows and queries.
+
+    Values past the reach are clipped. In each column, |x - q| is the gap between the clipped values
+    plus the gap between what was cut off, so the lengths of the cut-off parts bound the rest.
+    """
+
+    @inline
+    def encode(point: Any, width: int, frame: Any, code: Any) -> tuple[float, float]:
+        errors = excesses = splat(0.0, LANES)
+        for j in range(0, width, LANES):
+            value, clipped, level = _clip_and_round(point, frame, j)
+            error, excess = absolute(clipped - level), minimum(absolute(value - clipped), 10 * HUGE)
+            errors = maximum(errors, error) if largest else errors + error
+            excesses = maximum(excesses, excess) if largest else excesses + excess
+            store(code, j, convert(convert(level, int32) + 128, uint8))
+        cut_off = min(lane_max(excesses) if largest else lane_sum(excesses), 10 * HUGE)
+        margin = SINGLE_MARGIN * (cut_off + 128 * (1 if largest else width))
+        return (lane_max(errors) if largest else lane_sum(errors)) + margin, cut_off
+
+    def row(point: Any, width: int, frame: Any, code: Any, terms: Any) -> None:
+        terms[FIRST], terms[SECOND] = encode(point, width, frame, code)
+
+    def query(point: Any, width: int, frame: Any, code: Any, gauge: Any) -> None:
+        error, cut_off = encode(point, width, frame, code)
+        if cut_off > HUGE / 10:
+            _set_gauge(gauge, 0.0, -math.inf, 1.0, math.inf)
+            return
+        _set_gauge(
+            gauge, cut_off, -error, frame[REACH] / frame[LEVELS], 2 * error + (cut_off if largest else 0)
+        )
+        gauge[PER_FIRST] = 2.0
+        gauge[PER_SECOND] = 1.0 if largest else 2.0 if cut_off > 0 else 0.0
+
+    return Plugin(ENCODE, row, f"{name}_row"), Plugin(ENCODE, query, f"{name}_query")
+
+
+SUM = _byte_encoders("sum", largest=False)
+MAX = _byte_encoders("max", largest=True)
+
+
+@inline
+def _round_with_gaps(point: Any, width: int, frame: Any, code: Any) -> tuple[float, float]:
+    errors, present = splat(0.0, LANES), width
+    for j in range(0, width, LANES):
+        value, clipped, level = _clip_and_round(point, frame, j)
+        errors = multiply_add(clipped - level, clipped - level, errors)
+        present -= count_bits(mask_bits(value != value))
+        store(
+            pointing_to(code, int16),
+            j,
+            convert(convert(where(value == value, level, GAP_CODE), int32), int16),
+        )
+    return math.sqrt(lane_sum(errors)) + 0.05, float(max(present, 1))
+
+
+@encoder
+def gaps_row(point: Any, width: int, frame: Any, code: Any, terms: Any) -> None:
+    terms[FIRST], terms[SECOND] = _round_with_gaps(point, width, frame, code)
+
+
+@encoder
+def gaps_query(point: Any, width: int, frame: Any, code: Any, gauge: Any) -> None:
+    error, present = _round_with_gaps(point, width, frame, code)
+    step = frame[REACH] / frame[LEVELS]
+    _set_gauge(gauge, error, 0.0, step * step * width * (1 - SINGLE_MARGIN), math.inf)
+    pointing_to(gauge, float32)[EXTRA] = present
+
+
+@inline
+def _pack_bits(point: Any, width: int, code: Any) -> tuple[float, float]:
+    """Returns the number of values other than 0, and of those other than 0 and 1."""
+    present = others = 0
+    for j in range(0, width, LANES):
+        value = load(point, j, LANES)
+        bits = mask_bits(value != 0.0)
+        code[j >> 3] = bits
+        present += count_bits(bits)
+        others += count_bits(bits & mask_bits(value != 1.0))
+    return float(present), float(others)
+
+
+@encoder
+def bits_row(point: Any, width: int, frame: Any, code: Any, terms: Any) -> None:
+    terms[FIRST], terms[SECOND] = _pack_bits(point, width, code)
+
+
+@encoder
+def bits_query(point: Any, width: int, frame: Any, code: Any, gauge: Any) -> None:
+    present, others = _pack_bits(point, width, code)
+    _set_gauge(gauge, 0.0, present, 1.0, others)
+    gauge[PER_SECOND] = 1.0
+
+
+@encoder
+def set_query(point: Any, width: int, frame: Any, code: Any, gauge: Any) -> None:
+    _set_gauge(gauge, _pack_bits(point, width, code)[0], -SINGLE_MARGIN, 1.0, 2 * SINGLE_MARGIN)
+
+
+@inline
+def _hash_to_bytes(point: Any, width: int, code: Any) -> float:
+    """Equal values get equal bytes. Returns the number of values that are not their own byte."""
+    hashed = 0
+    for j in range(0, width, LANES):
+        value = load(point, j, LANES)
+        byte = nearest_whole(minimum(maximum(value, 0.0), 255.0))
+        bits = reinterpret(value, uint64)
+        digest = convert(((bits ^ (bits >> 32)) * 0x1E3779B97F4A7C15) >> 56, uint8)
+        store(code, j, where(byte == value, convert(convert(byte, int32), uint8), digest))
+        hashed += count_bits(mask_bits(byte != value))
+    return float(hashed)
+
+
+@encoder
+def category_row(point: Any, width: int, frame: Any, code: Any, terms: Any) -> None:
+    terms[FIRST], terms[SECOND] = 0.0, _hash_to_bytes(point, width, code)
+
+
+@encoder
+def category_query(point: Any, width: int, frame: Any, code: Any, gauge: Any) -> None:
+    _set_gauge(gauge, 0.0, 0.0, 1.0, _hash_to_bytes(point, width, code))
+    gauge[PER_SECOND] = 1.0

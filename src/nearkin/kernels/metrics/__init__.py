@@ -1,0 +1,1 @@
+"""The exact formulas, and the stages that prepare rows for them."""

@@ -1,0 +1,219 @@
+"""The one exact float64 formula of each metric.
+
+Rows arrive as float64, padded with zeros to a multiple of LANES. Column j is added to running sum
+j % LANES, in column order, and the sums are then folded by halves. Nothing is fused, so every CPU
+gives the same bits. A formula may overwrite `x`, but not `q`.
+"""
+
+import math
+from typing import Any
+
+from numba import float64, int64
+
+from nearkin.kernels.metrics.sines import write_sines_and_cosines
+from nearkin.kernels.runtime.compiler import inline, lean
+from nearkin.kernels.runtime.jit import plugin
+from nearkin.kernels.runtime.pointers import Floats, at, caller
+from nearkin.kernels.runtime.vectors import (
+    absolute,
+    convert,
+    lane_max,
+    lane_sum,
+    load,
+    maximum,
+    power,
+    splat,
+    square_root,
+    store,
+    where,
+)
+
+LANES = 8
+# A metric's settings: the exponent, the column count, and from TABLES on, vectors padded like a row.
+EXPONENT, COLUMNS, TABLES = 0, 1, 8
+# A sum outside this range has overflowed, or may have lost terms to underflow.
+SAFE_LOW, SAFE_HIGH = 1e-280, 1e300
+
+DISTANCE = float64(Floats, Floats, int64, Floats)
+call_distance = caller(DISTANCE)
+distance = plugin(DISTANCE)
+
+
+def _fold(term: Any, *, largest: bool = False) -> Any:
+    """Make `f(x, q, width)`: the sum, or the largest, of `term(x[j], q[j])`."""
+    term = inline(term)
+
+    def fold(x: Any, q: Any, width: int) -> float:
+        total = splat(0.0, LANES)
+        for j in range(0, width, LANES):
+            value = term(load(x, j, LANES), load(q, j, LANES))
+            total = maximum(value, total) if largest else total + value
+        return lane_max(total) if largest else lane_sum(total)
+
+    return inline(fold)
+
+
+dot = _fold(lambda x, q: x * q)
+squared_gaps = _fold(lambda x, q: (x - q) * (x - q))
+_summed_gaps = _fold(lambda x, q: absolute(x - q))
+_largest_gap = _fold(lambda x, q: absolute(x - q), largest=True)
+_unequal = _fold(lambda x, q: convert(x != q, float64))
+_in_one = _fold(lambda x, q: convert((x != 0.0) ^ (q != 0.0), float64))
+_in_both = _fold(lambda x, q: convert((x != 0.0) & (q != 0.0), float64))
+_summed_maxima = _fold(lambda x, q: maximum(x, q))
+largest_magnitude = _fold(lambda x, q: absolute(x), largest=True)
+
+
+@inline
+def _subtract(x: Any, q: Any, width: int) -> None:
+    for j in range(0, width, LANES):
+        store(x, j, load(x, j, LANES) - load(q, j, LANES))
+
+
+@inline
+def divide(x: Any, divisor: float, width: int) -> None:
+    for j in range(0, width, LANES):
+        store(x, j, load(x, j, LANES) / divisor)
+
+
+@lean
+def _rescaled_length(x: Any, width: int) -> float:
+    scale = largest_magnitude(x, x, width)
+    if scale == 0 or scale == math.inf:
+        return scale
+    divide(x, scale, width)
+    return scale * math.sqrt(dot(x, x, width))
+
+
+@inline
+def _length(x: Any, width: int) -> float:
+    total = dot(x, x, width)
+    return math.sqrt(total) if SAFE_LOW < total < SAFE_HIGH else _rescaled_length(x, width)
+
+
+@distance
+def euclidean(x: Any, q: Any, width: int, settings: Any) -> float:
+    total = squared_gaps(x, q, width)
+    if SAFE_LOW < total < SAFE_HIGH:
+        return math.sqrt(total)
+    _subtract(x, q, width)
+    return _rescaled_length(x, width)
+
+
+@distance
+def squared_euclidean(x: Any, q: Any, width: int, settings: Any) -> float:
+    return squared_gaps(x, q, width)
+
+
+@distance
+def manhattan(x: Any, q: Any, width: int, settings: Any) -> float:
+    return _summed_gaps(x, q, width)
+
+
+@distance
+def chebyshev(x: Any, q: Any, width: int, settings: Any) -> float:
+    return _largest_gap(x, q, width)
+
+
+@lean
+def _power_sum(gaps: Any, width: int, p: float, weights: Any, weighted: bool) -> float:
+    total = splat(0.0, LANES)
+    # pow is far slower than the products and the root that these exponents need.
+    is_simple, is_whole = p <= 16 and 2 * p == int(2 * p), p == int(p)
+    for j in range(0, width, LANES):
+        gap = term = load(gaps, j, LANES)
+        if is_simple:
+            term = gap if is_whole else square_root(gap)
+            for _ in range(int(p) - is_whole):
+                term *= gap
+        else:
+            term = power(gap, p)
+        total += term * load(weights, j, LANES) if weighted else term
+    return lane_sum(total)
+
+
+@lean
+def _minkowski(x: Any, q: Any, width: int, settings: Any, weighted: bool) -> float:
+    p, weights = settings[EXPONENT], at(settings, TABLES)
+    for j in range(0, width, LANES):
+        gap = absolute(load(x, j, LANES) - load(q, j, LANES))
+        store(x, j, where(load(weights, j, LANES) > 0.0, gap, 0.0) if weighted else gap)
+    scale = 1.0
+    total = 0.0 if p == math.inf else _power_sum(x, width, p, weights, weighted)
+    if not SAFE_LOW < total < SAFE_HIGH:
+        scale = largest_magnitude(x, x, width)
+        if scale == 0 or scale == math.inf or p == math.inf:
+            return scale
+        divide(x, scale, width)
+        total = _power_sum(x, width, p, weights, weighted)
+    return scale * (total if p == 1 else math.sqrt(total) if p == 2 else total ** (1 / p))
+
+
+@distance
+def minkowski(x: Any, q: Any, width: int, settings: Any) -> float:
+    return _minkowski(x, q, width, settings, False)
+
+
+@distance
+def weighted_minkowski(x: Any, q: Any, width: int, settings: Any) -> float:
+    return _minkowski(x, q, width, settings, True)
+
+
+@distance
+def mahalanobis(x: Any, q: Any, width: int, settings: Any) -> float:
+    """The length of the difference, after multiplying it by the matrix in `settings`."""
+    _subtract(x, q, width)
+    stride = (width + LANES - 1) // LANES * LANES
+    length = 0.0
+    for row in range(width):
+        length = math.hypot(length, dot(at(settings, TABLES + row * stride), x, width))
+    return length if length == length else math.inf
+
+
+@distance
+def cosine(x: Any, q: Any, width: int, settings: Any) -> float:
+    """Takes unit vectors. The difference keeps small angles; the product gives right angles exactly 1."""
+    similarity = dot(x, q, width)
+    return min(1.0 - similarity, 2.0) if similarity < 0.25 else 0.5 * squared_gaps(x, q, width)
+
+
+@distance
+def hamming(x: Any, q: Any, width: int, settings: Any) -> float:
+    return _unequal(x, q, width) / settings[COLUMNS]
+
+
+@distance
+def jaccard(x: Any, q: Any, width: int, settings: Any) -> float:
+    in_one = _in_one(x, q, width)
+    return in_one / max(in_one + _in_both(x, q, width), 1.0)
+
+
+@distance
+def dice(x: Any, q: Any, width: int, settings: Any) -> float:
+    in_one = _in_one(x, q, width)
+    return in_one / max(in_one + 2 * _in_both(x, q, width), 1.0)
+
+
+@distance
+def weighted_jaccard(x: Any, q: Any, width: int, settings: Any) -> float:
+    union = _summed_maxima(x, q, width)
+    return _summed_gaps(x, q, width) / union if union > 0 else 0.0
+
+
+@distance
+def haversine(x: Any, q: Any, width: int, settings: Any) -> float:
+    write_sines_and_cosines((x[0] - q[0]) / 2, (x[1] - q[1]) / 2, x[0], q[0], x)
+    north, east, rings = x[0], x[1], x[2] * x[3]
+    half_chord_squared = north * north + rings * east * east
+    return 2 * math.asin(math.sqrt(min(max(half_chord_squared, 0.0), 1.0)))
+
+
+@distance
+def nan_euclidean(x: Any, q: Any, width: int, settings: Any) -> float:
+    missing = splat(0.0, LANES)
+    for j in range(0, width, LANES):
+        gap = load(x, j, LANES) - load(q, j, LANES)
+        missing += convert(gap != gap, float64)
+        store(x, j, where(gap == gap, gap, 0.0))
+    shared = width - lane_sum(missing)
+    return _length(x, width) * math.sqrt(width / shared) if shared > 0 else math.inf

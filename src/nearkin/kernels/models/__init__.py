@@ -1,0 +1,1 @@
+"""Loops for votes and for learning a table's distance."""

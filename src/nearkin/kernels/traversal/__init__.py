@@ -1,0 +1,1 @@
+"""Ways to visit rows, and the one collector that they all feed."""

@@ -1,0 +1,1 @@
+"""The model file: its container, one schema for each kind, and the migration of earlier files."""

@@ -1,0 +1,6 @@
+"""An index from format 1."""
+
+from collections.abc import Callable
+from typing import Any
+
+UPGRADES: dict[str, Callable[[Any], dict[str, Any]]] = {"Index": dict}

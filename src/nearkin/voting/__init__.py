@@ -1,0 +1,1 @@
+"""From neighbourhoods to votes and scores, without scikit-learn."""
