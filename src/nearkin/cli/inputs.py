@@ -124,7 +124,9 @@ def read_like(path: str, known: Table, target: str, given: Given) -> tuple[Sourc
             if number == 0 and (not source.named or (unnamed and not any(map(batch.lookup, names)))):
                 matched = _by_position(batch, [names, [name for name in names if name != target]], source)
             if matched:
-                batch = Table(matched, batch.cells.columns[: len(matched)], batch.lines, batch.habits)
+                batch = Table(
+                    matched, batch.cells.columns[: len(matched)], batch.lines, batch.spelling, batch.habits
+                )
             yield batch
 
     return source, batches()

@@ -74,7 +74,7 @@ def _file_mark(table: Table) -> str | None:
         columns = (_fits(_tidy(sample)) for sample in samples if len(sample))
         marks = {_evident_mark(fits) for fits in columns if (fits["."] | fits[","]).mean() > 0.5} - {None}
         table.habits["seen_decimal"] = marks.pop() if len(marks) == 1 else None
-    return table.habits["seen_decimal"] or table.habits.get("decimal")
+    return table.habits["seen_decimal"] or table.spelling.decimal or table.habits.get("decimal")
 
 
 def _values(tidy: pa.Array, fits: np.ndarray, decimal: str) -> np.ndarray:

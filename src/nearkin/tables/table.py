@@ -24,6 +24,17 @@ class Finding(NamedTuple):
     count: int = 0  # type: ignore[assignment]
 
 
+class Spelling(NamedTuple):
+    """What is known of how a file spells its numbers and dates, apart from its cells."""
+
+    decimal: str | None = None  # The mark that its format leads one to expect.
+    day_first: bool | None = None  # As the user gave it for this file.
+    given_decimal: str | None = None  # Likewise.
+
+
+NOTHING_KNOWN = Spelling()
+
+
 def name_key(name: str) -> str:
     """What is left of a column's name once case, spaces and word separators are set aside."""
     return re.sub(r"[\s_\ufeff]+|(?<=[^\W\d])[.-]", "", unicodedata.normalize("NFKC", name).casefold())
@@ -40,6 +51,7 @@ class Table:
         names: Sequence[str],
         columns: Iterable[Any],
         lines: np.ndarray | None = None,
+        spelling: Spelling = NOTHING_KNOWN,
         habits: dict[str, Any] | None = None,
     ) -> None:
         self.names = list(names)
@@ -48,6 +60,7 @@ class Table:
             raise ValueError(f"two columns are both named {Counter(self.names).most_common(1)[0][0]!r}")
         if len({len(column) for column in self._columns.values()}) > 1:
             raise ValueError("the columns differ in length")
+        self.spelling = spelling
         self.lines, self.habits = lines, {} if habits is None else habits
         self.origins: np.ndarray | None = None  # Of rows taken from another table: their positions there.
         self._keys: dict[str, list[str]] | None = None
@@ -73,12 +86,14 @@ class Table:
         rows = np.asarray(rows)
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.int64)
         positions, lines = to_arrow(rows), None if self.lines is None else self.lines[rows]
-        part = Table(self.names, (self[name].take(positions) for name in self.names), lines, self.habits)
+        part = Table(
+            self.names, (self[name].take(positions) for name in self.names), lines, self.spelling, self.habits
+        )
         part.origins = rows if self.origins is None else self.origins[rows]
         return part
 
     def select(self, names: Sequence[str]) -> Table:
-        return Table(names, (self[name] for name in names), self.lines, self.habits)
+        return Table(names, (self[name] for name in names), self.lines, self.spelling, self.habits)
 
     def lookup(self, name: str) -> str | None:
         """This table's spelling of a column's name, or None if it has no such column."""
@@ -148,7 +163,13 @@ def stack(tables: Sequence[Table]) -> Table:
 
     names, lines = tables[0].names, [table.lines for table in tables if table.lines is not None]
     columns = (joined([table[name] for table in tables]) for name in names)
-    return Table(names, columns, np.concatenate(lines) if len(lines) == len(tables) else None)
+    return Table(
+        names,
+        columns,
+        np.concatenate(lines) if len(lines) == len(tables) else None,
+        tables[0].spelling,
+        tables[0].habits,
+    )
 
 
 def _records(data: Any) -> list[dict[Any, Any]]:
