@@ -1,14 +1,17 @@
-"""What every estimator shares: being fitted or not, and exporting its parameters and fitted attributes."""
+"""What every estimator shares: one immutable fitted state, and its way into a model file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import wraps
-from typing import Any, ClassVar, Self, TypeVar, cast
+from operator import attrgetter
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-Method = TypeVar("Method", bound=Callable[..., Any])
+from nearkin.search.threads import ProcessLock
+
+_SWAPPING = ProcessLock()
 
 
 def afresh[Method: Callable[..., Any]](fit: Method) -> Method:
@@ -27,8 +30,31 @@ def afresh[Method: Callable[..., Any]](fit: Method) -> Method:
     return cast(Method, fit_or_restore)
 
 
-class Estimator(BaseEstimator):
-    _saved: ClassVar[tuple[str, ...]] = ()  # A model that has the first of these is fitted.
+class Learned[Value]:
+    """A fitted attribute: the part of the state at a dotted path. It is absent while that part is None."""
+
+    def __init__(self, path: str, doc: str) -> None:
+        self._read, self.__doc__ = attrgetter(path), doc
+
+    def __get__(self, model: Any, owner: type | None = None) -> Value:
+        value = self if model is None else self._read(model._fitted)
+        if value is None:
+            raise AttributeError(f"this {type(model).__name__} has not learned that: {self.__doc__}")
+        return cast(Value, value)
+
+
+class Estimator[State](BaseEstimator):
+    """All that `fit` learns is one immutable object with `n_features` and `feature_names`.
+
+    It is replaced in one assignment. So a refused call changes nothing, and a method that reads `_fitted`
+    once sees the model wholly before or wholly after another thread's change.
+    """
+
+    _state: State
+    _saved: ClassVar[tuple[str, ...]] = ("_state",)
+
+    n_features_in_ = Learned[int]("n_features", "The number of columns seen in `fit`.")
+    feature_names_in_ = Learned[np.ndarray]("feature_names", "The columns' names, if `fit` was given any.")
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._saved[0] in self.__dict__
@@ -37,26 +63,48 @@ class Estimator(BaseEstimator):
         if self._saved[0] not in self.__dict__:
             raise NotFittedError(f"this {type(self).__name__} instance is not fitted yet: call fit first")
 
-    def _keep(self, arguments: dict[str, Any]) -> None:
+    @property
+    def _fitted(self) -> State:
+        try:
+            return self._state
+        except AttributeError:
+            message = f"this {type(self).__name__} instance is not fitted yet: call fit first"
+            raise NotFittedError(message) from None
+
+    def _change(self, changed: Callable[[State], State]) -> Self:
+        """Replace the state by `changed(state)`, starting again if another thread's change came first."""
+        while True:
+            after = changed(before := self._fitted)
+            with _SWAPPING:
+                if self._state is before:
+                    self._state = after
+                    return self
+
+    def _keep(self, arguments: Mapping[str, object]) -> None:
         """Store a constructor's arguments, given its `locals()`, under their own names."""
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def export_state(self) -> dict[str, Any]:
+        """The fields of this model in a file. `nearkin.save` calls it."""
         self._check_fitted()
-        names = ["n_features_in_", "feature_names_in_", *self._saved]
         parameters = self.get_params(deep=False)
         if isinstance(parameters.get("random_state"), np.random.RandomState):
-            parameters["random_state"] = None  # The seed that it gave is among the fitted attributes.
-        return {
-            "parameters": parameters,
-            "fitted": {name: self.__dict__[name] for name in names if name in self.__dict__},
-            "output": getattr(self, "_sklearn_output_config", {}).get("transform"),
-        }
+            parameters["random_state"] = None  # The seed that it gave is in the state.
+        output = getattr(self, "_sklearn_output_config", {}).get("transform")
+        if "_state" not in self._saved:
+            names = ["n_features_in_", "feature_names_in_", *self._saved]
+            fitted = {name: self.__dict__[name] for name in names if name in self.__dict__}
+            return {"parameters": parameters, "fitted": fitted, "output": output}
+        return {"parameters": parameters, "fitted": self._fitted, "output": output}
 
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
+    def from_state(cls, state: Mapping[str, Any]) -> Self:
+        """The model with the fields that `export_state` gave. `nearkin.load` calls it."""
         model, fitted = cls(**state["parameters"]), state["fitted"]
-        model.__dict__.update({name: fitted[name] for name in ("n_features_in_", *cls._saved)})
-        if "feature_names_in_" in fitted:
-            model.feature_names_in_ = fitted["feature_names_in_"]
+        if "_state" in cls._saved:
+            model._state = fitted
+        else:
+            model.__dict__.update({name: fitted[name] for name in ("n_features_in_", *cls._saved)})
+            if "feature_names_in_" in fitted:
+                model.feature_names_in_ = fitted["feature_names_in_"]
         return model if state["output"] is None else model.set_output(transform=state["output"])
