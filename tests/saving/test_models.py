@@ -1,10 +1,16 @@
 """Every kind of model survives saving, and files from earlier releases still open."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
-from saving.kinds import FOLDER, FRAME, KINDS, NUMBERS, X, changed_classifier
+from saving.kinds import FRAME, KINDS, NUMBERS, X, changed_classifier
 
 import nearkin
+
+FORMAT_1 = Path(__file__).with_name("format-1")
+ANSWERS = json.loads((FORMAT_1 / "answers.json").read_text())
 
 
 @pytest.mark.parametrize("mmap", [False, True])
@@ -18,10 +24,11 @@ def test_round_trip(kind, mmap, tmp_path):
     np.testing.assert_array_equal(ask(loaded), ask(model))
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_files_saved_earlier_still_open(kind):
-    make, ask = KINDS[kind]
-    np.testing.assert_allclose(ask(nearkin.load(FOLDER / f"{kind}.nearkin")), ask(make()), atol=1e-12)
+@pytest.mark.parametrize("kind", ANSWERS)
+def test_files_of_format_1_give_the_answers_that_they_gave(kind, tmp_path):
+    nearkin.save(model := nearkin.load(FORMAT_1 / f"{kind}.nearkin"), tmp_path / "again")
+    for each in (model, nearkin.load(tmp_path / "again")):
+        np.testing.assert_allclose(KINDS[kind][1](each), ANSWERS[kind], rtol=1e-9, atol=1e-12)
 
 
 @pytest.mark.parametrize("mmap", [False, True])
