@@ -16,8 +16,8 @@ from hypothesis import strategies as st
 from search_reference import all_distances, make_values, nearest
 
 import nearkin
-from nearkin.distributed import Index, blocks
-from nearkin.search import moments
+from nearkin.distributed import Index, chunks
+from nearkin.search.metrics import moments
 
 METRICS = ("euclidean", "manhattan", "cosine", "hamming", "seuclidean", "mahalanobis", "canberra")
 
@@ -61,7 +61,7 @@ def test_any_partitioning(seed, shape, metric, is_known):
 
 
 def test_ties_across_many_partitions_and_blocks(monkeypatch):
-    monkeypatch.setattr(blocks, "_BLOCK_VALUES", 500)
+    monkeypatch.setattr(chunks, "_BLOCK_VALUES", 500)
     random = np.random.default_rng(0)
     X, Q = random.integers(3, size=(2000, 4)), random.integers(3, size=(60, 4))
     index, radii = Index(da.from_array(X, (50, 4)), "manhattan"), random.integers(3, size=60)
@@ -131,7 +131,7 @@ def test_add_and_remove():
 
 @pytest.mark.parametrize("metric", ["euclidean", "mahalanobis"])
 def test_errors_name_the_row_in_the_whole_array(monkeypatch, metric):
-    monkeypatch.setattr(blocks, "_BLOCK_VALUES", 12)
+    monkeypatch.setattr(chunks, "_BLOCK_VALUES", 12)
     X = np.random.default_rng(4).normal(size=(40, 3))
     index = Index(da.from_array(X, (10, 3)), metric)
     X[27, 1] = np.nan

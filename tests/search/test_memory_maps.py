@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import nearkin
-from nearkin.search import moments, segments
+from nearkin.search import segments
+from nearkin.search.metrics import moments
 
 random = np.random.default_rng(0)
 X = random.standard_normal((40_000, 128), np.float32)

@@ -27,10 +27,12 @@ from nearkin.distributed.chunks import (
     with_sizes,
 )
 from nearkin.search.arrays import is_sparse
+from nearkin.search.dense.choice import Method
 from nearkin.search.intake import check_k, checked_ids
 from nearkin.search.memory import require_memory
 from nearkin.search.merge import Found, chain, merge
-from nearkin.search.metrics import DEFAULT_METRIC, LEARNING, PRECOMPUTED, fit_metric
+from nearkin.search.metrics.fitted import fit_metric
+from nearkin.search.metrics.traits import DEFAULT_METRIC, MetricLike, traits_of
 from nearkin.search.request import NO_IDS
 
 _MERGED_AT_ONCE = 16
@@ -59,11 +61,11 @@ class Index:
     def __init__(
         self,
         X: Any,
-        metric: str | Callable[..., float] = DEFAULT_METRIC,
+        metric: MetricLike = DEFAULT_METRIC,
         client: Client | None = None,
         *,
         p: float = 2,
-        method: str = "auto",
+        method: Method = "auto",
         n_jobs: int | None = None,
         metric_params: Mapping[str, Any] | None = None,
     ) -> None:
@@ -74,14 +76,13 @@ class Index:
         self.client = owner if isinstance(owner, Client) else None
         self._parts: list[_Part] = []
         self._next_id, self._removed = 0, NO_IDS
-        name = metric.lower() if isinstance(metric, str) else None
-        if name == PRECOMPUTED:
+        if traits_of(metric).is_precomputed:
             raise ValueError("precomputed distances cannot be spread over workers: use nearkin.Index")
         with self._running():
             rows = with_sizes(as_array(X, "X"))
             if 0 in rows.shape:
                 raise ValueError(f"X is empty: its shape is {rows.shape}")
-            if name in LEARNING and not is_sparse(rows._meta):
+            if traits_of(metric).learns_from_rows and not is_sparse(rows._meta):
                 rows = rows.persist()
                 self.compute([delayed(partition.check)(chunk, ids.start) for chunk, ids in numbered(rows, 0)])
             fitted = fit_metric(metric, p, metric_params, rows, is_sparse=is_sparse(rows._meta))

@@ -1,7 +1,6 @@
 """What runs on the workers: an ordinary index over each partition of the rows."""
 
 import copy
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 from dask.sizeof import sizeof
 
-from nearkin.search.arrays import FINITE, Matrix, checked_dense, to_dense
+from nearkin.search.arrays import FINITE, BadValueError, Matrix, checked_dense, to_dense
 from nearkin.search.index import Index
 from nearkin.search.merge import Found
 from nearkin.search.request import NO_IDS
@@ -34,14 +33,8 @@ def _numbering_from(first: int | None) -> Iterator[None]:
     """Make an error about a block name its row in the whole array, if the block's place is known."""
     try:
         yield
-    except ValueError as error:
-
-        def renumber(match: re.Match[str]) -> str:
-            return f"{match[0]} of a chunk" if first is None else f"at row {first + int(match[1])}"
-
-        message, count = re.subn(r"at row (\d+)", renumber, str(error), count=1)
-        if count:
-            raise ValueError(message) from None
+    except BadValueError as error:
+        error.row = f"{error.row} of a chunk" if first is None else first + int(error.row)
         raise
 
 

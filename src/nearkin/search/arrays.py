@@ -3,14 +3,19 @@
 import math
 import mmap
 import sys
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+lazy import scipy.sparse
 
 from nearkin.search.threads import map_chunks
 
-Matrix = Any  # a C-ordered NumPy array, or a SciPy CSR array of float64 with sorted, distinct columns
+# A C-ordered NumPy array, or a SciPy CSR array of float64 with sorted, distinct columns. SciPy has no types.
+type Matrix = np.ndarray | scipy.sparse.csr_array
+type MatrixLike = ArrayLike | scipy.sparse.sparray | scipy.sparse.spmatrix
 
 _PIECE_BYTES = 1 << 19
 
@@ -28,12 +33,26 @@ class Domain(NamedTuple):
 FINITE = Domain()
 
 
-def is_sparse(matrix: Any) -> bool:
+@dataclass(eq=False)
+class BadValueError(ValueError):
+    """A value that the metric does not accept. Whoever cut the rows from a larger array corrects `row`."""
+
+    name: str
+    what: str
+    row: int | str
+    column: int
+    hint: str
+
+    def __str__(self) -> str:
+        return f"{self.name} contains {self.what} at row {self.row}, column {self.column}: {self.hint}"
+
+
+def is_sparse(matrix: object) -> bool:
     # Whoever holds a sparse matrix has imported SciPy; everyone else is spared the wait.
-    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(matrix)
+    return "scipy.sparse" in sys.modules and scipy.sparse.issparse(matrix)
 
 
-def aligned_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     """An array that starts on a cache line, since a vector load across two lines costs double."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.empty(size + 64, np.uint8)
@@ -41,7 +60,7 @@ def aligned_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     return raw[start : start + size].view(dtype).reshape(shape)
 
 
-def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     array = aligned_empty(shape, dtype)
     array.fill(0)
     return array
@@ -107,7 +126,7 @@ def _refuse(name: str, value: float, row: int, column: int, domain: Domain) -> V
         what, hint = "NaN", "fill or drop the gaps, or use metric='nan_euclidean'"
     elif math.isinf(value):
         what, hint = "infinity", "distances need finite numbers"
-    return ValueError(f"{name} contains {what} at row {row}, column {column}: {hint}")
+    return BadValueError(name, what, row, column, hint)
 
 
 def _check_piece(piece: np.ndarray, name: str, domain: Domain, first_row: int) -> None:
@@ -144,8 +163,6 @@ def checked_dense(
 
 def checked_sparse(values: Any, name: str, domain: Domain) -> Matrix:
     """A private CSR copy, without stored zeros or repeated entries."""
-    import scipy.sparse
-
     if values.dtype.kind not in "biuf":
         raise ValueError(f"{name} must hold real numbers, not {values.dtype}")
     if values.shape[1] >= 2**31:
@@ -166,5 +183,5 @@ def stack(matrices: list[Matrix]) -> Matrix:
     if len(matrices) == 1:
         return matrices[0]
     if is_sparse(matrices[0]):
-        return sys.modules["scipy.sparse"].vstack(matrices, format="csr")
+        return scipy.sparse.vstack(matrices, format="csr")
     return np.concatenate(matrices)

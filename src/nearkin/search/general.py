@@ -1,14 +1,13 @@
 """Search by distances that SciPy, a callable or the user supplies, one block at a time."""
 
-from typing import Any
-
 import numpy as np
+lazy from scipy.spatial.distance import cdist
 
 from nearkin.kernels.traversal.collector import Members, allocate_pending
 from nearkin.kernels.traversal.matrix import MatrixJob, collect
 from nearkin.search.arrays import Matrix, is_sparse
-from nearkin.search.choice import Plan
-from nearkin.search.metrics import PRECOMPUTED, Metric
+from nearkin.search.metrics.fitted import Metric
+from nearkin.search.protocols import Plan
 from nearkin.search.request import Request
 from nearkin.search.threads import map_chunks
 
@@ -17,7 +16,7 @@ _BLOCK_VALUES = 1 << 23  # pairs x columns: a few hundredths of a second, so tha
 
 
 def _call_on_pairs(metric: Metric, queries: Matrix, rows: Matrix) -> np.ndarray:
-    def split(matrix: Matrix) -> list[Any]:
+    def split(matrix: Matrix) -> list[Matrix]:
         return (
             [matrix[[i]] for i in range(matrix.shape[0])]
             if is_sparse(matrix)
@@ -35,15 +34,13 @@ def _call_on_pairs(metric: Metric, queries: Matrix, rows: Matrix) -> np.ndarray:
 
 
 def _distances(metric: Metric, queries: Matrix, rows: Matrix, ids: np.ndarray) -> np.ndarray:
-    if metric.name == PRECOMPUTED:
+    if metric.traits.is_precomputed:
         is_run = ids[-1] - ids[0] == len(ids) - 1
         given = queries[:, ids[0] : ids[-1] + 1] if is_run else queries.take(ids, axis=1)
         return np.require(given, np.float64, ["C", "W"])
     if callable(metric.name):
         return _call_on_pairs(metric, queries, rows)
-    from scipy.spatial.distance import cdist
-
-    if metric.name in ("rogerstanimoto", "russellrao", "sokalsneath", "yule"):
+    if metric.traits.is_boolean:
         queries, rows = queries != 0, rows != 0
     distances = cdist(queries, rows, metric.name, **metric.params)
     # SciPy divides 0 by 0 between some equal rows, and takes the root of -1e-17 between equal distributions.
@@ -67,7 +64,9 @@ class GeneralSearcher:
         (count, k), total = answers.ids.shape, len(members.ids)
         pairs = max(
             1,
-            _BLOCK_PAIRS if metric.name == PRECOMPUTED else min(_BLOCK_PAIRS, _BLOCK_VALUES // metric.width),
+            _BLOCK_PAIRS
+            if metric.traits.is_precomputed
+            else min(_BLOCK_PAIRS, _BLOCK_VALUES // metric.width),
         )
         chunk = max(min(32, pairs), pairs // total)
 

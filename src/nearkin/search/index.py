@@ -1,24 +1,28 @@
 """The public search index."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, Self
+from collections.abc import Mapping
+from typing import Any, Self, get_args
 
 import numpy as np
+from numpy.typing import ArrayLike
+lazy from scipy.sparse import csr_array
 
 from nearkin.kernels.traversal.collector import Answers
-from nearkin.search.arrays import FINITE, Matrix, checked_dense, is_sparse, stack
-from nearkin.search.choice import Plan
+from nearkin.search.arrays import FINITE, Matrix, MatrixLike, checked_dense, is_sparse, stack
+from nearkin.search.dense.choice import Method
 from nearkin.search.intake import Intake, check_k, checked_ids, first_matrix
 from nearkin.search.memory import require_memory
-from nearkin.search.metrics import DEFAULT_METRIC, LEARNING, PRECOMPUTED, Metric, canonical_name, fit_metric
+from nearkin.search.metrics.fitted import Metric, fit_metric
+from nearkin.search.metrics.traits import DEFAULT_METRIC, MetricLike, canonical_name, traits_of
 from nearkin.search.progress import progress_bar
+from nearkin.search.protocols import Plan
 from nearkin.search.queries import Queries, given_queries, stored_queries
 from nearkin.search.radius import checked_radii, search_within
 from nearkin.search.request import NO_IDS, NO_RADII, Request, blank_answers
-from nearkin.search.segments import Segments, live_ids, search_all, take_rows, with_rows, without_rows
+from nearkin.search.segments import Recipe, Segments, live_ids, search_all, take_rows, with_rows, without_rows
 from nearkin.search.threads import ProcessLock, thread_count
 
-METHODS = ("auto", "scan", "tree")
+METHODS = get_args(Method.__value__)
 
 
 class Index:
@@ -39,35 +43,39 @@ class Index:
 
     def __init__(
         self,
-        X: Any,
-        metric: str | Callable[..., float] = DEFAULT_METRIC,
+        X: MatrixLike,
+        metric: MetricLike = DEFAULT_METRIC,
         p: float = 2,
-        method: str = "auto",
+        method: Method = "auto",
         n_jobs: int | None = None,
         *,
         metric_params: Mapping[str, Any] | None = None,
     ) -> None:
         matrix, name, holds_sparse = first_matrix(X), canonical_name(metric, p), is_sparse(X)
-        if name == PRECOMPUTED and matrix.shape[0] != matrix.shape[1]:
+        if traits_of(name).is_precomputed and matrix.shape[0] != matrix.shape[1]:
             raise ValueError(f"Precomputed matrix must be square, but its shape is {matrix.shape}")
-        if name in LEARNING and not holds_sparse:
+        if traits_of(name).learns_from_rows and not holds_sparse:
             checked_dense(matrix, "X", FINITE, 1, own=False)
         self._start(
             fit_metric(name, p, metric_params, matrix, is_sparse=holds_sparse), method, n_jobs, holds_sparse
         )
         self._append(self._intake.stored(matrix, "X", self._threads))
 
-    def _start(self, metric: Metric, method: str, n_jobs: int | None, holds_sparse: bool) -> None:
+    def _start(self, metric: Metric, method: Method, n_jobs: int | None, holds_sparse: bool) -> None:
         if method not in METHODS:
             raise ValueError(f"unknown method {method!r}: choose one of {', '.join(METHODS)}")
-        self._metric, self._method, self._intake = metric, method, Intake(metric, holds_sparse)
+        self._metric, self._recipe, self._intake = (
+            metric,
+            Recipe(metric, method),
+            Intake(metric, holds_sparse),
+        )
         self._n_jobs, self._threads = n_jobs, thread_count(n_jobs)
         self._segments: Segments = ()
         self._next_id = 0
         self._changing = ProcessLock()
 
     @property
-    def metric(self) -> str | Callable[..., float]:
+    def metric(self) -> MetricLike:
         return self._metric.name
 
     @property
@@ -79,8 +87,8 @@ class Index:
         }
 
     @property
-    def method(self) -> str:
-        return self._method
+    def method(self) -> Method:
+        return self._recipe.method
 
     @property
     def n_jobs(self) -> int | None:
@@ -105,7 +113,7 @@ class Index:
     def __repr__(self) -> str:
         return f"<nearkin.Index of {len(self):,} x {self.n_features:,}, metric={self.metric!r}>"
 
-    def rows(self, ids: Any = None) -> Matrix:
+    def rows(self, ids: ArrayLike | None = None) -> Matrix:
         """The stored rows with these ids, or all of them in the order of `self.ids`."""
         segments = self._segments
         if ids is not None and (wanted := checked_ids(ids)).size:
@@ -117,7 +125,9 @@ class Index:
             matrix.copy() if is_sparse(matrix) else np.lib.stride_tricks.as_strided(matrix, writeable=False)
         )
 
-    def search(self, Q: Any, k: int, *, progress: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    def search(
+        self, Q: MatrixLike | None, k: int, *, progress: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The distances and ids of each query's k nearest rows, as two arrays of queries x k.
 
         A 1-D `Q` is one query. With `Q=None`, each stored row is a query and is left out of its own answer.
@@ -147,7 +157,7 @@ class Index:
                 )
         return distances, ids
 
-    def within(self, Q: Any, radius: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def within(self, Q: MatrixLike | None, radius: ArrayLike) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The distances and ids of all rows no further than `radius`, which may differ by query.
 
         Query i owns `[offsets[i]:offsets[i + 1]]` of both arrays. `Q` is as for `search`.
@@ -156,7 +166,7 @@ class Index:
         count, block, take = self._queries(Q, segments)
         radii = checked_radii(radius, count)
 
-        def ask(which: Any, room: int, later_queries: int) -> Answers:
+        def ask(which: slice | np.ndarray, room: int, later_queries: int) -> Answers:
             queries, own_ids = take(which)
             answers = blank_answers(queries.shape[0], room, radii[which], own_ids)
             search_all(segments, Request(queries, answers, self._threads, later_queries))
@@ -164,23 +174,23 @@ class Index:
 
         return search_within(ask, count, block)
 
-    def plan(self, Q: Any, k: int) -> Plan:
+    def plan(self, Q: MatrixLike | None, k: int) -> Plan:
         """The method that `search(Q, k)` would use on the largest segment of rows, and the reason."""
         segments = self._segments
         check_k(k, len(self) - (Q is None))
         _, block, take = self._queries(Q, segments)
         return max(segments, key=lambda segment: segment.live_count).searcher.plan(take(slice(block))[0], k)
 
-    def add(self, rows: Any) -> np.ndarray:
+    def add(self, rows: MatrixLike) -> np.ndarray:
         """Store more rows, and return their ids. A 1-D input is one row."""
-        if self.metric == PRECOMPUTED:
+        if self._metric.traits.is_precomputed:
             raise ValueError("an index of precomputed distances cannot grow: build a new one")
         return self._append(self._intake.stored(rows, "rows", self._threads)).copy()
 
-    def remove(self, ids: Any) -> None:
+    def remove(self, ids: ArrayLike) -> None:
         """Forget the rows with these ids. If one of them is unknown, nothing is removed."""
         with self._changing:
-            self._segments = without_rows(self._segments, self._metric, self._method, checked_ids(ids))
+            self._segments = without_rows(self._segments, self._recipe, checked_ids(ids))
 
     def export_state(self) -> dict[str, Any]:
         """All that defines the index, as arrays and plain values. Codes and trees are rebuilt on demand."""
@@ -197,7 +207,7 @@ class Index:
             parts.append({"ids": segment.live_ids(), "rows": rows})
         return {
             "metric": self.metric, "metric_params": self.metric_params, "n_features": self.n_features,
-            "method": self._method, "n_jobs": self._n_jobs, "sparse": self._intake.holds_sparse,
+            "method": self._recipe.method, "n_jobs": self._n_jobs, "sparse": self._intake.holds_sparse,
             "next_id": next_id, "segments": parts,
         }  # fmt: skip
 
@@ -227,13 +237,11 @@ class Index:
         for part in state["segments"]:
             ids, rows = checked_ids(part["ids"]), part["rows"]
             if self._intake.holds_sparse:
-                from scipy.sparse import csr_array
-
                 rows = csr_array((rows["values"], rows["columns"], rows["starts"]), shape=(len(ids), width))
             matrix = self._intake.stored(rows, "the stored rows", self._threads)
             if not 0 < len(ids) == matrix.shape[0] or (np.diff(ids, prepend=self._next_id - 1) <= 0).any():
                 raise ValueError("the stored ids do not match the stored rows")
-            self._segments += with_rows((), metric, self._method, matrix, ids)
+            self._segments += with_rows((), self._recipe, matrix, ids)
             self._next_id = int(ids[-1]) + 1
         self._next_id = max(self._next_id, int(state["next_id"]))
 
@@ -241,11 +249,11 @@ class Index:
         with self._changing:
             ids = np.arange(self._next_id, self._next_id + matrix.shape[0])
             if ids.size:
-                self._segments = with_rows(self._segments, self._metric, self._method, matrix, ids)
+                self._segments = with_rows(self._segments, self._recipe, matrix, ids)
                 self._next_id += ids.size
         return ids
 
-    def _queries(self, Q: Any, segments: Segments) -> Queries:
+    def _queries(self, Q: MatrixLike | None, segments: Segments) -> Queries:
         return (
             stored_queries(self._intake, segments)
             if Q is None

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin.search.arrays import Matrix, checked_dense, checked_sparse, is_sparse, to_dense
-from nearkin.search.metrics import Metric
+from nearkin.search.metrics.fitted import Metric
 
 
 def checked_ids(ids: Any) -> np.ndarray:
@@ -47,7 +47,9 @@ class Intake(NamedTuple):
         if matrix.shape[1] != width:
             raise ValueError(f"{name} has {matrix.shape[1]} columns, but the index has {width}")
         return (
-            checked_sparse(matrix, name, self.metric.domain) if is_compressed or self.holds_sparse else matrix
+            checked_sparse(matrix, name, self.metric.traits.domain)
+            if is_compressed or self.holds_sparse
+            else matrix
         )
 
     def checked(self, shaped: Any, name: str, threads: int, *, own: bool, first_row: int = 0) -> Matrix:
@@ -55,7 +57,7 @@ class Intake(NamedTuple):
         if self.holds_sparse:
             return shaped
         return checked_dense(
-            to_dense(shaped, name), name, self.metric.domain, threads, own=own, first_row=first_row
+            to_dense(shaped, name), name, self.metric.traits.domain, threads, own=own, first_row=first_row
         )
 
     def stored(self, values: Any, name: str, threads: int) -> Matrix:

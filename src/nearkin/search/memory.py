@@ -1,13 +1,13 @@
 """Refuse a result that would not fit in memory, before the machine swaps."""
 
+lazy import psutil
+
 _ALWAYS_FITS = 1 << 27
 
 
 def require_memory(size: float, cause: str, advice: str) -> None:
     if size < _ALWAYS_FITS:
         return
-    import psutil
-
     available = psutil.virtual_memory().available
     if size > available:
         raise ValueError(

@@ -9,12 +9,14 @@ import numpy as np
 
 from nearkin.kernels.traversal.collector import Members
 from nearkin.search.arrays import Matrix, is_read_only_map, is_sparse, stack
-from nearkin.search.dense import DenseSearcher
+from nearkin.search.dense.choice import Method
+from nearkin.search.dense.searcher import DenseSearcher
+from nearkin.search.dense.tree import NO_PICKS
 from nearkin.search.general import GeneralSearcher
-from nearkin.search.metrics import Metric
+from nearkin.search.metrics.fitted import Metric
+from nearkin.search.protocols import SegmentSearcher
 from nearkin.search.request import NO_IDS, Request
 from nearkin.search.sparse import SparseSearcher
-from nearkin.search.tree import NO_PICKS
 
 # Bounds the memory that building or merging one segment takes, and keeps row numbers within 32 bits.
 _MOST_VALUES = 1 << 27
@@ -23,11 +25,25 @@ _MERGE_SHARE = 1 / 8
 _ALL_LIVE = np.empty(0, np.bool_)
 
 
+class Recipe(NamedTuple):
+    """What decides how the segments of one index are searched."""
+
+    metric: Metric
+    method: Method
+
+    def searcher(self, matrix: Matrix) -> SegmentSearcher:
+        if self.metric.formula is None:
+            return GeneralSearcher(self.metric, matrix)
+        if is_sparse(matrix):
+            return SparseSearcher(self.metric, matrix)
+        return DenseSearcher(self.metric, matrix, self.method)
+
+
 class Segment(NamedTuple):
     matrix: Matrix
     members: Members
     live_count: int
-    searcher: DenseSearcher | SparseSearcher | GeneralSearcher
+    searcher: SegmentSearcher
 
     def live_ids(self) -> np.ndarray:
         return self.members.ids[self.members.is_live] if self.members.is_live.size else self.members.ids
@@ -36,32 +52,25 @@ class Segment(NamedTuple):
         return self.matrix[self.members.is_live] if self.members.is_live.size else self.matrix
 
 
-Segments = tuple[Segment, ...]
+type Segments = tuple[Segment, ...]
 
 
 def _most_rows(matrix: Matrix) -> int:
     return _MOST_VALUES if is_sparse(matrix) else max(1024, _MOST_VALUES // matrix.shape[1])
 
 
-def _segment(metric: Metric, method: str, matrix: Matrix, ids: np.ndarray) -> Segment:
-    searcher: DenseSearcher | SparseSearcher | GeneralSearcher
-    if metric.formula is None:
-        searcher = GeneralSearcher(metric, matrix)
-    else:
-        searcher = (
-            SparseSearcher(metric, matrix) if is_sparse(matrix) else DenseSearcher(metric, matrix, method)
-        )
+def _segment(recipe: Recipe, matrix: Matrix, ids: np.ndarray) -> Segment:
     first_id = int(ids[0]) if ids[-1] - ids[0] == len(ids) - 1 else -1
-    return Segment(matrix, Members(ids, first_id, _ALL_LIVE, NO_PICKS), len(ids), searcher)
+    return Segment(matrix, Members(ids, first_id, _ALL_LIVE, NO_PICKS), len(ids), recipe.searcher(matrix))
 
 
-def with_rows(segments: Segments, metric: Metric, method: str, matrix: Matrix, ids: np.ndarray) -> Segments:
+def with_rows(segments: Segments, recipe: Recipe, matrix: Matrix, ids: np.ndarray) -> Segments:
     """Append rows. Sizes fall geometrically, so there are few segments and each row is copied few times."""
     most, kept, total = _most_rows(matrix), len(segments), len(ids)
     if total > most:
         size = -(-total // -(-total // most))
         parts = [slice(start, start + size) for start in range(0, total, size)]
-        return (*segments, *(_segment(metric, method, matrix[part], ids[part]) for part in parts))
+        return (*segments, *(_segment(recipe, matrix[part], ids[part]) for part in parts))
     while kept and (before := segments[kept - 1].live_count) + total <= most:
         if (total < _MERGE_SHARE * before and before > 64) or is_read_only_map(segments[kept - 1].matrix):
             break
@@ -69,7 +78,7 @@ def with_rows(segments: Segments, metric: Metric, method: str, matrix: Matrix, i
     if kept < len(segments):
         matrix = stack([*(segment.live_rows() for segment in segments[kept:]), matrix])
         ids = np.concatenate([*(segment.live_ids() for segment in segments[kept:]), ids])
-    return (*segments[:kept], _segment(metric, method, matrix, ids))
+    return (*segments[:kept], _segment(recipe, matrix, ids))
 
 
 def _find(segments: Segments, ids: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -88,7 +97,7 @@ def _find(segments: Segments, ids: np.ndarray) -> list[tuple[np.ndarray, np.ndar
     return found
 
 
-def without_rows(segments: Segments, metric: Metric, method: str, ids: np.ndarray) -> Segments:
+def without_rows(segments: Segments, recipe: Recipe, ids: np.ndarray) -> Segments:
     """Mark rows as removed, and rebuild a segment once a third of it is."""
     result = []
     for segment, (_, rows) in zip(segments, _find(segments, np.unique(ids)), strict=True):
@@ -100,7 +109,7 @@ def without_rows(segments: Segments, metric: Metric, method: str, ids: np.ndarra
                 members=members._replace(is_live=is_live), live_count=segment.live_count - rows.size
             )
             if 0 < 3 * segment.live_count < 2 * len(is_live) and not is_read_only_map(segment.matrix):
-                segment = _segment(metric, method, segment.live_rows(), segment.live_ids())
+                segment = _segment(recipe, segment.live_rows(), segment.live_ids())
         if segment.live_count:
             result.append(segment)
     return tuple(result)

@@ -9,8 +9,9 @@ from nearkin.kernels.traversal import sparse as kernels
 from nearkin.kernels.traversal.collector import Members, allocate_pending
 from nearkin.kernels.traversal.sparse import BLOCK, STRIP, Compressed, Side, SparseJob
 from nearkin.search.arrays import Matrix, aligned_empty, aligned_zeros
-from nearkin.search.choice import Plan
-from nearkin.search.metrics import Metric, padded
+from nearkin.search.metrics.fitted import Metric
+from nearkin.search.metrics.formulas import padded
+from nearkin.search.protocols import Plan
 from nearkin.search.request import Request
 
 

@@ -6,11 +6,9 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
 from numbers import Integral
-from typing import Any, TypeVar
 
 import numpy as np
 
-Result = TypeVar("Result")
 NEVER_STOP = np.zeros(1, np.uint8)
 
 
@@ -20,7 +18,7 @@ def thread_count(n_jobs: int | None) -> int:
         raise ValueError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}")
     if n_jobs is not None and n_jobs > 0:
         return int(n_jobs)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = os.process_cpu_count() or 1
     if n_jobs is not None:
         return max(1, cores + 1 + n_jobs)
     cap = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
@@ -51,7 +49,7 @@ def _start(work: Callable[[], object]) -> Future[object]:
     return future
 
 
-class ProcessLock(dict[int, Any]):
+class ProcessLock(dict[int, threading.RLock]):
     """A lock that a forked child finds free, since the thread that held it is not there to release it."""
 
     def __enter__(self) -> None:

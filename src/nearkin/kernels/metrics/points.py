@@ -40,7 +40,7 @@ class Rows(NamedTuple):
     read: int
 
 
-class Space(NamedTuple):
+class MetricSpace(NamedTuple):
     """A metric, as kernels see it. An address of 0 means that the stage is not needed."""
 
     width: int

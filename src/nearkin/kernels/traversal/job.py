@@ -6,7 +6,7 @@ import numpy as np
 
 from nearkin.kernels.filters.leaves import Coder, Leaves
 from nearkin.kernels.metrics.distances import call_distance
-from nearkin.kernels.metrics.points import Rows, Space, fetch, read_vector
+from nearkin.kernels.metrics.points import MetricSpace, Rows, fetch, read_vector
 from nearkin.kernels.runtime.pointers import at
 from nearkin.kernels.traversal.collector import (
     Answers,
@@ -37,10 +37,10 @@ class Batch(NamedTuple):
     scores: np.ndarray  # TILE_QUERIES x SCORE_STRIDE
 
 
-class Layout(NamedTuple):
+class RowLayout(NamedTuple):
     """A segment, ready to search."""
 
-    space: Space
+    space: MetricSpace
     rows: Rows
     coder: Coder
     leaves: Leaves
@@ -50,7 +50,7 @@ class Layout(NamedTuple):
 
 
 class Job(NamedTuple):
-    layout: Layout
+    layout: RowLayout
     members: Members
     scale: Scale
     answers: Answers

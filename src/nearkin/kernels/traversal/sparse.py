@@ -6,7 +6,7 @@ import numpy as np
 from numba import uint64
 
 from nearkin.kernels.metrics.distances import LANES, call_distance
-from nearkin.kernels.metrics.points import Space, call_prepare
+from nearkin.kernels.metrics.points import MetricSpace, call_prepare
 from nearkin.kernels.runtime.compiler import inline, lean
 from nearkin.kernels.runtime.jit import lean_kernel
 from nearkin.kernels.runtime.pointers import at, by_reference, is_set, prefetch
@@ -62,7 +62,7 @@ class Side(NamedTuple):
 
 
 class SparseJob(NamedTuple):
-    space: Space
+    space: MetricSpace
     rule: int
     rows: Side
     queries: Side

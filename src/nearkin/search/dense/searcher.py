@@ -7,16 +7,18 @@ import numpy as np
 from nearkin.kernels.filters.codes import GAUGE_SIZE
 from nearkin.kernels.filters.tiles import SCORE_STRIDE, SHORT_DOT, TILE_QUERIES
 from nearkin.kernels.traversal.collector import Members, Pending, allocate_pending
-from nearkin.kernels.traversal.job import MOST_SLOTS, Batch, Job, Layout
+from nearkin.kernels.traversal.job import MOST_SLOTS, Batch, Job, RowLayout
 from nearkin.kernels.traversal.scan import search
 from nearkin.kernels.traversal.tree import MOST_KEYS, MOST_LEVELS
 from nearkin.search.arrays import aligned_empty, aligned_zeros
-from nearkin.search.choice import Plan, choose
-from nearkin.search.layout import as_rows, choose_step, coded_layout, distinct_rows, unfiltered_layout
-from nearkin.search.metrics import Metric, padded
+from nearkin.search.dense.choice import Method, choose, improves_on
+from nearkin.search.dense.layout import as_rows, choose_step, coded_layout, distinct_rows, unfiltered_layout
+from nearkin.search.dense.tree import NO_PICKS, order_queries
+from nearkin.search.metrics.fitted import Metric
+from nearkin.search.metrics.formulas import padded
+from nearkin.search.protocols import Plan
 from nearkin.search.request import LONG_WORK_VALUES, Request
 from nearkin.search.threads import NEVER_STOP, ProcessLock
-from nearkin.search.tree import NO_PICKS, order_queries
 
 _FEW = np.arange(24, dtype=np.int32)
 _recent = threading.local()
@@ -42,7 +44,7 @@ def _allocate_batch(slots: int, width: int, is_embedded: bool, code_bytes: int) 
     )
 
 
-def _workspace(kept: threading.local, layout: Layout, slots: int, k: int) -> tuple[Pending, Batch]:
+def _workspace(kept: threading.local, layout: RowLayout, slots: int, k: int) -> tuple[Pending, Batch]:
     """Each thread keeps its last workspace, since allocating one takes longer than a small search."""
     space = layout.space
     key = (slots, k, space.width, space.embed, layout.coder.encode_query)
@@ -64,9 +66,9 @@ def _slot_count(queries: int, threads: int, k: int, width: int) -> int:
 class DenseSearcher:
     """Builds codes and trees when the queries seen so far have made them worth their cost."""
 
-    def __init__(self, metric: Metric, matrix: np.ndarray, method: str) -> None:
+    def __init__(self, metric: Metric, matrix: np.ndarray, method: Method) -> None:
         self._metric, self._matrix, self._method = metric, matrix, method
-        self._built: tuple[Plan, Layout, np.ndarray] | None = None
+        self._built: tuple[Plan, RowLayout, np.ndarray] | None = None
         self._queries_seen = self._reconsider_at = 0
         self._building = ProcessLock()
 
@@ -76,9 +78,9 @@ class DenseSearcher:
             return self._built[0]
         step = choose_step(self._metric, self._matrix)
         plan = choose(self._metric, step, self._matrix, queries, seen, k, self._method)
-        return plan if self._built is None or plan.improves_on(self._built[0]) else self._built[0]
+        return plan if self._built is None or improves_on(plan, self._built[0]) else self._built[0]
 
-    def _build(self, plan: Plan, threads: int) -> tuple[Layout, np.ndarray]:
+    def _build(self, plan: Plan, threads: int) -> tuple[RowLayout, np.ndarray]:
         metric, matrix = self._metric, self._matrix
         step = choose_step(metric, matrix)
         if step is None or plan.method == "loop":
@@ -87,7 +89,7 @@ class DenseSearcher:
         picks, next_copy = distinct_rows(matrix)
         return coded_layout(metric, matrix, picks, step, plan.leaf_rows, threads), next_copy
 
-    def _prepare(self, request: Request) -> tuple[Plan, Layout, np.ndarray]:
+    def _prepare(self, request: Request) -> tuple[Plan, RowLayout, np.ndarray]:
         with self._building:
             plan = self.plan(request.queries, request.answers.ids.shape[1], request.later_queries)
             if self._built is None or plan is not self._built[0]:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.kernels.filters.tiles import BYTE_DOT, SHORT_DOT
-from nearkin.kernels.metrics.points import Space
-from nearkin.search.layout import as_rows
-from nearkin.search.tree import sample_points
+from nearkin.kernels.metrics.points import MetricSpace
+from nearkin.search.dense.layout import as_rows
+from nearkin.search.dense.tree import sample_points
 
 _ROWS, _QUERIES, _NEIGHBOURS = 256, 5, 8
 
@@ -68,7 +68,7 @@ def _measure(points: np.ndarray, probes: np.ndarray, norm: float, rows: int, k: 
 
 
 @np.errstate(all="ignore")
-def probe(space: Space, norm: float, matrix: np.ndarray, queries: np.ndarray, k: int) -> Geometry:
+def probe(space: MetricSpace, norm: float, matrix: np.ndarray, queries: np.ndarray, k: int) -> Geometry:
     def sample(source: np.ndarray, size: int) -> np.ndarray:
         picks = (np.arange(size) * 0.618034 % 1 * len(source)).astype(np.int32)
         return sample_points(space, as_rows(source), picks)[:, : space.point_width]

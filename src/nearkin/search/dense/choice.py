@@ -4,32 +4,25 @@ Costs are nanoseconds of one core, fitted on a Zen 5. Only their ratios matter.
 """
 
 import math
-from typing import NamedTuple
+from typing import Literal
 
 import numpy as np
 
 from nearkin.kernels.filters.tiles import BYTE_DOT, SHORT_DOT, Step
 from nearkin.kernels.traversal.tree import MOST_KEYS
 from nearkin.search.arrays import is_read_only_map
-from nearkin.search.layout import code_bytes
-from nearkin.search.metrics import Metric
-from nearkin.search.probe import probe
+from nearkin.search.dense.layout import code_bytes
+from nearkin.search.dense.probe import probe
+from nearkin.search.metrics.fitted import Metric
+from nearkin.search.protocols import Plan
 
+type Method = Literal["auto", "scan", "tree"]
 _BY_EFFORT = ("loop", "scan", "tree")
 
 
-class Plan(NamedTuple):
-    """How a search runs, and why."""
-
-    method: str
-    reason: str
-    query_seconds: float = 0.0  # a rough estimate, for one query on one core
-    leaf_rows: int = 0  # of the tree
-    has_fine_codes: bool = False  # 16 bits where 8 would be usual
-
-    def improves_on(self, built: Plan) -> bool:
-        effort, built_effort = _BY_EFFORT.index(self.method), _BY_EFFORT.index(built.method)
-        return (effort, self.has_fine_codes) > (built_effort, built.has_fine_codes)
+def improves_on(plan: Plan, built: Plan) -> bool:
+    effort, built_effort = _BY_EFFORT.index(plan.method), _BY_EFFORT.index(built.method)
+    return (effort, plan.has_fine_codes) > (built_effort, built.has_fine_codes)
 
 
 def _leaf_rows(dimension: float, rows: int, width: int, k: int) -> int:
@@ -45,7 +38,7 @@ def choose(
     queries: np.ndarray,
     query_count: int,
     k: int,
-    method: str,
+    method: Method,
 ) -> Plan:
     """`query_count` includes earlier searches, so that an index in steady use earns its tree."""
     rows, width = matrix.shape

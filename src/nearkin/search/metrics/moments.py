@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from dask.delayed import delayed
 
 from nearkin.kernels.metrics.moments import add_products
 
@@ -58,8 +59,6 @@ def spread(rows: Any, *, is_matrix: bool) -> np.ndarray:
         blocks = [rows[start : start + step] for start in range(0, count, step)]
         total = _tree(blocks, is_matrix, _moments, _pooled)
     else:
-        from dask.delayed import delayed
-
         blocks = rows.rechunk((step, -1), method="tasks").to_delayed().ravel()
         total = _tree(blocks, is_matrix, delayed(_moments), delayed(_pooled)).compute()
     return total.products / max(1, count - 1)

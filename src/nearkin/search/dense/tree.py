@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from nearkin.kernels.metrics.points import Rows, Space, write_points
+from nearkin.kernels.metrics.points import MetricSpace, Rows, write_points
 from nearkin.kernels.traversal import tree as kernels
 from nearkin.kernels.traversal.tree import LOCATE_BLOCK, MOST_KEYS, NODE, Tree
 from nearkin.search.arrays import aligned_empty, aligned_zeros
-from nearkin.search.metrics import padded
+from nearkin.search.metrics.formulas import padded
 from nearkin.search.threads import map_chunks
 
 NO_PICKS = np.empty(0, np.int32)
@@ -17,7 +17,7 @@ NO_TREE = Tree(np.empty(0, NODE), _NO_BOXES, np.empty(0), np.empty((0, MOST_KEYS
 _SAMPLE_ROWS_A_LEAF = 16
 
 
-def sample_points(space: Space, rows: Rows, picks: np.ndarray) -> np.ndarray:
+def sample_points(space: MetricSpace, rows: Rows, picks: np.ndarray) -> np.ndarray:
     """The picked rows as the filter sees them, padded with zero columns."""
     points = aligned_zeros((len(picks) + 1, padded(space.point_width)), np.float64)
     write_points(space, rows, picks, points)
@@ -71,7 +71,7 @@ def _directions(points: np.ndarray, norm: float) -> tuple[np.ndarray, np.ndarray
 
 
 def _locate(
-    space: Space,
+    space: MetricSpace,
     rows: Rows,
     tree: Tree,
     picks: np.ndarray,
@@ -91,13 +91,13 @@ def _empty_boxes(nodes: int, keys: int) -> np.ndarray:
     return boxes
 
 
-def _chunk(space: Space, count: int, threads: int) -> int:
+def _chunk(space: MetricSpace, count: int, threads: int) -> int:
     """Few chunks, because each needs boxes of its own, but short enough for Ctrl-C."""
     cost = space.width + 30
     return min(max(-(-count // threads), 400_000 // cost), 100_000_000 // cost + 1)
 
 
-def _split_sample(space: Space, rows: Rows, picks: np.ndarray, norm: float, leaf_rows: int) -> Tree:
+def _split_sample(space: MetricSpace, rows: Rows, picks: np.ndarray, norm: float, leaf_rows: int) -> Tree:
     random = np.random.default_rng(0)
     tree = NO_TREE._replace(
         nodes=np.array([(math.inf, 0, 0)], NODE),
@@ -120,7 +120,7 @@ def _split_sample(space: Space, rows: Rows, picks: np.ndarray, norm: float, leaf
 
 
 def grow_tree(
-    space: Space, rows: Rows, picks: np.ndarray, norm: float, leaf_rows: int, threads: int
+    space: MetricSpace, rows: Rows, picks: np.ndarray, norm: float, leaf_rows: int, threads: int
 ) -> tuple[Tree, np.ndarray]:
     """A tree with about `leaf_rows` of the picked rows in a leaf, and the leaf of each."""
     tree, homes = _split_sample(space, rows, picks, norm, leaf_rows), np.empty(len(picks), np.int32)
@@ -149,7 +149,9 @@ def sort_by_leaf(
     return starts, order
 
 
-def order_queries(space: Space, queries: Rows, tree: Tree, threads: int) -> tuple[np.ndarray, np.ndarray]:
+def order_queries(
+    space: MetricSpace, queries: Rows, tree: Tree, threads: int
+) -> tuple[np.ndarray, np.ndarray]:
     """The queries sorted by home leaf, so that a batch visits few leaves; and those leaves."""
     count = len(queries.data)
     picks, homes = np.arange(count, dtype=np.int32), np.empty(count, np.int32)

@@ -10,11 +10,12 @@ from nearkin.kernels.filters.leaves import FRAME_SAMPLE, Coder, Leaves, encode_l
 from nearkin.kernels.filters.tiles import WORD_ROWS, Step
 from nearkin.kernels.metrics.points import Rows, reader
 from nearkin.kernels.traversal.copies import link_copies
-from nearkin.kernels.traversal.job import Layout
+from nearkin.kernels.traversal.job import RowLayout
 from nearkin.search.arrays import aligned_empty, aligned_zeros
-from nearkin.search.metrics import Metric, padded
+from nearkin.search.dense.tree import NO_PICKS, NO_TREE, grow_tree, sort_by_leaf
+from nearkin.search.metrics.fitted import Metric
+from nearkin.search.metrics.formulas import padded
 from nearkin.search.threads import map_chunks
-from nearkin.search.tree import NO_PICKS, NO_TREE, grow_tree, sort_by_leaf
 
 SCAN_LEAF_ROWS = 4096
 _NO_CODER = Coder(4, 0, 0, 0, 0, 0)
@@ -69,13 +70,13 @@ def code_bytes(step: Step, width: int) -> int:
     return -(-width * step.value_bits // (8 * step.lane_bytes)) * step.lane_bytes
 
 
-def unfiltered_layout(metric: Metric, matrix: np.ndarray) -> Layout:
-    return Layout(metric.space, as_rows(matrix), _NO_CODER, _NO_LEAVES, NO_TREE, 0.0, False)
+def unfiltered_layout(metric: Metric, matrix: np.ndarray) -> RowLayout:
+    return RowLayout(metric.space, as_rows(matrix), _NO_CODER, _NO_LEAVES, NO_TREE, 0.0, False)
 
 
 def coded_layout(
     metric: Metric, matrix: np.ndarray, picks: np.ndarray, step: Step, tree_leaf_rows: int, threads: int
-) -> Layout:
+) -> RowLayout:
     """Code the picked rows, under a tree unless `tree_leaf_rows` is 0."""
     assert metric.formula is not None
     space, rows, width = metric.space, as_rows(matrix), metric.space.point_width
@@ -114,4 +115,4 @@ def coded_layout(
 
     chunks = max(1, len(picks) * (width + 40) // 1_500_000)
     errors = map_chunks(encode, len(starts), -(-len(starts) // chunks), threads)
-    return Layout(space, rows, coder, leaves, tree, max(errors), metric.formula.is_monotone)
+    return RowLayout(space, rows, coder, leaves, tree, max(errors), metric.formula.is_monotone)

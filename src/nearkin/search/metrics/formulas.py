@@ -1,0 +1,146 @@
+"""Each compiled metric: its parameters, its exact formula and the filter that bounds it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from numbers import Real
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nearkin.kernels.filters import tiles
+from nearkin.kernels.metrics import distances, points
+from nearkin.kernels.metrics.distances import LANES
+from nearkin.kernels.runtime.jit import Plugin
+from nearkin.kernels.traversal import sparse
+
+
+def padded(width: int) -> int:
+    return -(-width // LANES) * LANES
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A compiled metric, for rows of a given width."""
+
+    distance: Plugin
+    step: tiles.Step | None = None  # the filter; without one, every row is verified
+    factor: float = 1.0  # with `power`: see Scale
+    power: int = 1
+    is_monotone: bool = True  # whether the filter's distance grows with the metric's, and only with it
+    sparse_rule: int | None = None  # None if the formula depends on which columns are left out
+    prepare: Plugin | None = None
+    embed: Plugin | None = None
+    point_width: int | None = None  # if the embedding changes the width
+    exponent: float = 0.0
+    tables: tuple[np.ndarray, ...] = ()
+
+
+_EUCLIDEAN = Formula(distances.euclidean, tiles.DOT, power=2, sparse_rule=sparse.SQUARES)
+_MANHATTAN = Formula(distances.manhattan, tiles.SUM, sparse_rule=sparse.ABSOLUTES)
+_CHEBYSHEV = Formula(distances.chebyshev, tiles.MAX, sparse_rule=sparse.UNFILTERED)
+_COSINE = Formula(distances.cosine, tiles.DOT, 2.0, prepare=points.unit_length, sparse_rule=sparse.COSINE)
+
+
+def _column_values(values: ArrayLike, width: int, name: str) -> np.ndarray:
+    array = np.asarray(values, np.float64)
+    if array.shape != (width,):
+        raise ValueError(f"{name} must have the same size as a row, {width}, but has shape {array.shape}")
+    if not (np.isfinite(array) & (array >= 0)).all():
+        raise ValueError(f"{name} cannot contain negative weights, NaN or infinity")
+    return array
+
+
+def _minkowski(width: int, p: float, w: ArrayLike | None = None) -> Formula:
+    if not isinstance(p, Real) or not p > 0:
+        raise ValueError(f"p must be a number above 0, not {p!r}")
+    if p in (1, 2, math.inf):
+        formula = {1: _MANHATTAN, 2: _EUCLIDEAN, math.inf: _CHEBYSHEV}[p]
+    else:
+        # Hölder's inequality bounds the nearest norm that has a filter.
+        nearest, norm = (
+            (_MANHATTAN, 1.0) if p < 1.9 else (_EUCLIDEAN, 2.0) if p < 5 else (_CHEBYSHEV, math.inf)
+        )
+        factor = width ** max(1 / norm - 1 / p, 0)
+        formula = Formula(
+            distances.minkowski,
+            nearest.step,
+            factor,
+            nearest.power,
+            is_monotone=False,
+            sparse_rule=sparse.UNFILTERED,
+        )
+    formula = replace(formula, exponent=p)
+    if w is None:
+        return formula
+    weights = _column_values(w, width, "w")
+    with np.errstate(over="ignore"):
+        scales = np.where(weights > 0, weights ** (1 / p), 0.0)
+    return replace(
+        formula,
+        distance=distances.weighted_minkowski,
+        embed=points.scaled_columns,
+        tables=(weights, scales),
+        sparse_rule=None,
+    )
+
+
+def _standardised(width: int, V: ArrayLike) -> Formula:
+    variances = _column_values(V, width, "V")
+    # A constant column is left unscaled, where SciPy would give NaN.
+    return _minkowski(width, 2, 1 / np.where(variances > 0, variances, 1.0))
+
+
+def _mahalanobis(width: int, VI: ArrayLike) -> Formula | None:
+    inverse = np.asarray(VI, np.float64)
+    if inverse.shape != (width, width) or not np.isfinite(inverse).all():
+        raise ValueError(f"VI must be a finite {width} x {width} matrix")
+    # With a unit diagonal, columns in very different units do not spoil the choice of pivots.
+    units = np.sqrt(np.abs(inverse.diagonal()))
+    units[units == 0] = 1
+    rest, root = (inverse + inverse.T) / 2 / np.outer(units, units), np.zeros((width, width))
+    # Cholesky with pivots, and not by LAPACK, whose last bits depend on the CPU and the thread count.
+    for row in root:
+        pivot = rest.diagonal().argmax()
+        if rest[pivot, pivot] <= width * 1e-16:
+            break
+        row[:] = rest[pivot] / math.sqrt(rest[pivot, pivot])
+        rest -= np.outer(row, row)
+    if np.abs(rest).max() > 1e-8:
+        return None  # Not a norm, so nothing bounds it: SciPy computes every distance.
+    root *= units
+    return Formula(
+        distances.mahalanobis,
+        tiles.DOT,
+        power=2,
+        embed=points.multiplied,
+        tables=(*root, np.abs(root).sum(axis=0)),
+    )
+
+
+def _haversine(width: int) -> Formula:
+    if width != 2:
+        raise ValueError(
+            f"haversine distance is only valid in 2 dimensions, latitude and longitude, not {width}"
+        )
+    return Formula(distances.haversine, tiles.DOT, power=2, embed=points.on_sphere, point_width=3)
+
+
+# Each takes the width, and then the metric's parameters by name.
+FORMULAS: dict[str, Callable[..., Formula | None]] = {
+    "euclidean": lambda width, w=None: _minkowski(width, 2, w),
+    "manhattan": lambda width, w=None: _minkowski(width, 1, w),
+    "chebyshev": lambda width, w=None: _minkowski(width, math.inf, w),
+    "minkowski": _minkowski,
+    "sqeuclidean": lambda width: replace(_EUCLIDEAN, distance=distances.squared_euclidean, power=1),
+    "seuclidean": _standardised,
+    "mahalanobis": _mahalanobis,
+    "cosine": lambda width: _COSINE,
+    "correlation": lambda width: replace(_COSINE, prepare=points.centred_unit_length, sparse_rule=None),
+    "haversine": _haversine,
+    "hamming": lambda width: Formula(distances.hamming, tiles.CATEGORIES, width, sparse_rule=sparse.UNEQUAL),
+    "jaccard": lambda width: Formula(distances.jaccard, tiles.JACCARD, sparse_rule=sparse.JACCARD),
+    "dice": lambda width: Formula(distances.dice, tiles.DICE, sparse_rule=sparse.DICE),
+    "weighted_jaccard": lambda width: Formula(distances.weighted_jaccard, sparse_rule=sparse.UNFILTERED),
+    "nan_euclidean": lambda width: Formula(distances.nan_euclidean, tiles.GAPS, power=2, is_monotone=False),
+}
