@@ -59,8 +59,8 @@ SAME = {
     "mixed ends": CLEAN.replace("\n", "\r\n", 4),
     "no final end": CLEAN.rstrip(),
     "empty rows": lines([[], HEADER, *ROWS[:3], [], [" "], [""] * 4, *ROWS[3:], [""] * 4, []]),
-    "trailing separators": lines(end=",,\n"),
-    "trailing separators below the header": lines([HEADER]) + lines(ROWS, end=",\n"),
+    "trailing separators": CLEAN.replace("\n", ",,\n"),
+    "trailing separators below the header": lines([HEADER]) + BODY.replace("\n", ",\n"),
     "title": "Sales, 2024\n\n" + CLEAN,
     "padded title": "Sales,,,\n,,,\nRows,12,,\nBy,Ann,,\n" + CLEAN,
     "details as wide as the table": "Station,Ayr,Scotland,UK\n\n" + CLEAN,
@@ -101,6 +101,11 @@ def test_skipped_text_is_reported(load, name):
 def test_one_foreign_word_far_down_decides_the_encoding(load, monkeypatch, encoding, town):
     monkeypatch.setattr(text, "BLOCK", 1000)
     assert load(lines([HEADER, *ROWS * 30, [town, "1", "2", "y"]]).encode(encoding)).cells[-1][0] == town
+
+
+def test_a_plain_path_is_enough(tmp_path):
+    (tmp_path / "a.csv").write_text(CLEAN)
+    assert read_table(tmp_path / "a.csv").names == read_table(str(tmp_path / "a.csv")).names == HEADER
 
 
 def test_options_override_what_is_worked_out(load):

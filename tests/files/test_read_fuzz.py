@@ -10,8 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nearkin.files import delimited, rows, text
+from nearkin.files import rows, text
 from nearkin.files.read import read_table
+from nearkin.files.readers import delimited
 from nearkin.files.source import Source
 
 fuzz = settings(derandomize=True, deadline=None, database=None)

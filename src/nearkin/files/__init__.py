@@ -1,1 +1,1 @@
-"""Reading users' tables; saving and loading models."""
+"""Users' tables, in and out."""

@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -24,8 +23,7 @@ class Record(NamedTuple):
     cells: list[str]
 
 
-@dataclass
-class Layout:
+class Layout(NamedTuple):
     names: list[str]
     header: list[str]  # As typed; empty if there is none.
     required: int  # Cells that each row must have. Any further columns are unnamed and may be left off.
@@ -137,10 +135,8 @@ def _fit_header(header: list[str], below: list[list[str]], width: int) -> list[s
     used = max((len(row) for row in below if row[-1]), default=0)
     if header[0] == "#" and len(header) == width + 1:  # NumPy writes the header as a comment.
         return header[1:]
-    firsts = [row[0] for row in below]
-    row_names = len(set(firsts)) == len(firsts) > 2 and (
-        firsts[:3] == ["1", "2", "3"] or not is_quantity(firsts[0])
-    )
+    keys = [row[0] for row in below]
+    row_names = len(set(keys)) == len(keys) > 2 and (keys[:3] == ["1", "2", "3"] or not is_quantity(keys[0]))
     if len(header) == width - 1 == used - 1 and row_names:  # R gives its row names no heading.
         return ["", *header]
     return header + [""] * (width - len(header) if used < width else 0)
@@ -162,9 +158,7 @@ def find_layout(head: list[Record], source: Source) -> Layout:
         header, typed, required = [""] * body.width, [], body.width
         source.named = False
         if source.header is None:
-            source.notes.append(
-                "No header was found, so columns go by position. If there is one, use --header."
-            )
+            source.notes.append("No header was found, so columns go by position. Use --header if it has one.")
     else:
         top, start, typed = found, found + 1, rows[found]
         header = _fit_header(typed, rows[start:], body.width)

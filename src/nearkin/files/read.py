@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import lzma
+import os
 import re
 import shutil
 import sys
@@ -14,18 +15,18 @@ from contextlib import ExitStack
 from itertools import islice
 from typing import Any, BinaryIO
 
-import numpy as np
-import psutil
 import pyarrow as pa
+lazy import psutil
 
-from nearkin.files.arff import is_arff, read_arff
-from nearkin.files.delimited import read_delimited
-from nearkin.files.layout import distinct_names
-from nearkin.files.libsvm import is_libsvm, read_libsvm
+from nearkin.files.readers.delimited import read_delimited
+from nearkin.files.readers.libsvm import is_libsvm, read_libsvm
 from nearkin.files.rows import blank
 from nearkin.files.source import Source
 from nearkin.files.text import NOT_TEXT, Text
 from nearkin.tables.table import Table, stack
+lazy from nearkin.files.readers.arff import read_arff
+lazy from nearkin.files.readers.excel import read_excel
+lazy from nearkin.files.readers.parquet import read_parquet
 
 _COMPRESSED: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh91AY": bz2.open, b"\xfd7zXZ": lzma.open}
 _ZIP, _OLD_EXCEL, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1\x15"
@@ -49,24 +50,12 @@ def _magic(stream: BinaryIO) -> bytes:
     return magic
 
 
-def _read_parquet(stream: BinaryIO, source: Source) -> Iterator[Table]:
-    import pyarrow.parquet
-
-    file = pyarrow.parquet.ParquetFile(stream, pre_buffer=False)
-    names = distinct_names(file.schema_arrow.names, source)
-    start = 1
-    for batch in file.iter_batches(batch_size=max(100, 1_000_000 // max(1, len(names)))):
-        batch.validate(full=True)
-        yield Table(names, batch.columns, np.arange(start, start + len(batch)))
-        start += len(batch)
-
-
 def _read_text(text: Text, source: Source) -> Iterator[Table]:
     head = list(islice((line for line in text if line.strip() and line.lstrip()[0] not in "%#"), 5))
     text.rewind()
     if 50 * len(re.findall(r"[\x01-\x06\x0e-\x19]", "".join(head))) > len("".join(head)):
         raise ValueError(NOT_TEXT)
-    if head and is_arff(head[0]):
+    if head and re.match(r"\s*@relation\b", head[0], re.IGNORECASE):
         return read_arff(text, source)
     if head and head[0].lstrip().startswith(('{"', "[{", "{\n", "[\n", "<!", "<?xml", "<html")):
         raise ValueError("it holds JSON, XML or a web page. Save the table as CSV, Excel or Parquet")
@@ -79,13 +68,11 @@ def _read_stream(stream: BinaryIO, source: Source, stack: ExitStack) -> Iterator
     for magic, opener in _COMPRESSED.items():
         if _magic(stream).startswith(magic):
             stream = stack.enter_context(opener(stream))
-    if _magic(stream).startswith(_PARQUET):
-        return _read_parquet(stream, source)
-    if _magic(stream).startswith((_ZIP, _OLD_EXCEL)):
-        from nearkin.files.excel import read_excel
-
+    if (magic := _magic(stream)).startswith(_PARQUET):
+        return read_parquet(stream, source)
+    if magic.startswith((_ZIP, _OLD_EXCEL)):
         return read_excel(stream, source)
-    if bytes(4) in _magic(stream):
+    if bytes(4) in magic:
         raise ValueError(NOT_TEXT)
     return _read_text(Text(stream, source), source)
 
@@ -99,29 +86,34 @@ def read_batches(source: Source) -> Iterator[Table]:
         try:
             for batch in _read_stream(stream, source, stack):
                 source.done = 1.0 if stream.closed else stream.tell() / size
-                batch.habits = source.habits
                 rows += len(batch)
                 if len(batch):
                     yield batch
-            if not rows:
-                raise ValueError("it has column names but no rows")
         except UnicodeError:
             problem = "not all of it is in one text encoding. Save it as UTF-8, or set --encoding"
-            raise ValueError(f"Cannot read {source.name}: {problem}.") from None
         except _DAMAGED as error:
-            raise ValueError(f"Cannot read {source.name}: it is damaged or cut short ({error}).") from None
+            problem = f"it is damaged or cut short ({error})"
         except ValueError as error:
-            raise ValueError(f"Cannot read {source.name}: {error}.") from None
+            problem = str(error)
+        else:
+            problem = "" if rows else "it has column names but no rows"
+    if problem:
+        raise ValueError(f"Cannot read {source.name}: {problem}.")
 
 
-def read_table(source: Source) -> Table:
-    """The whole file, less the unnamed, empty columns after its last."""
+def read_table(source: str | os.PathLike[str] | Source) -> Table:
+    """Read a whole table file, such as CSV, Excel, Parquet, ARFF or LIBSVM, compressed or not.
+
+    `source` is the file's path, "-" for standard input, or a `Source`, which also sets how to read it.
+    The format, encoding, separator and header are worked out from the content. Returns a `Table`, which
+    every table model and `evaluate` take. Raises ValueError, with the cause, for a file that is no table.
+    """
+    source = source if isinstance(source, Source) else Source(os.fspath(source))
     limit = psutil.virtual_memory().total // 4
     batches, size = [], 0
     for batch in read_batches(source):
         batches.append(batch)
-        size += batch.cells.nbytes
-        if size > limit:
+        if (size := size + batch.cells.nbytes) > limit:
             raise ValueError(f"Cannot read {source.name}: its cells take over a quarter of the memory.")
     return without_margin(stack(batches))
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import batched
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from nearkin.files.layout import Layout, Record, is_quantity
 from nearkin.files.source import Source, excerpt
 from nearkin.tables.arrow import as_text, matches, to_arrow, to_numpy
-from nearkin.tables.table import Table, stack
+from nearkin.tables.table import Spelling, Table, stack
 
 _BATCH_BYTES = 1 << 22
 _FOOTER_ROWS = 30
@@ -28,8 +28,7 @@ def _ragged(place: str, cells: int, expected: int) -> ValueError:
 def gather(records: Iterable[Record], names: list[str]) -> Iterator[Table]:
     """Turn records into batches. Cells that a short record lacks become nulls."""
     width = len(names)
-    records = iter(records)
-    while batch := list(islice(records, max(100, 500_000 // width))):
+    for batch in batched(records, max(100, 500_000 // width), strict=False):
         grid = np.full((len(batch), width), None, dtype=object)
         for row, (line, cells) in zip(grid, batch, strict=True):
             if len(cells) > width and "".join(cells[width:]).strip():
@@ -46,8 +45,7 @@ def _drop_fillers(table: Table, layout: Layout) -> Table:
     """Drop empty rows, and the headers that joining several files leaves."""
     empty = np.ones(len(table), dtype=bool)
     for name in table.names:
-        empty &= blank(table[name])
-        if not empty.any():
+        if not (empty := empty & blank(table[name])).any():
             break
     repeats = np.full(len(table), any(cell and not is_quantity(cell) for cell in layout.header))
     for name, typed in zip(table.names, layout.header, strict=False):
@@ -75,27 +73,23 @@ def _drop_footer(table: Table, layout: Layout, source: Source) -> Table:
     return table.take(slice(0, len(table) - dropped))
 
 
-def _complete(table: Table, layout: Layout) -> Table:
+def _complete(table: Table, layout: Layout, spelling: Spelling) -> Table:
     """Refuse a short row: there is no telling which of its cells is missing."""
-    last = table[table.names[layout.required - 1]]
-    if last.null_count:
+    if (last := table[table.names[layout.required - 1]]).null_count:
         row = int(np.argmax(to_numpy(last.is_null(), bool)))
         raise _ragged(table.place(row), sum(table[n][row].is_valid for n in table.names), layout.required)
-    return table
+    return Table(table.names, table.cells.columns, table.lines, spelling)
 
 
-def tidy(batches: Iterable[Table], layout: Layout, source: Source) -> Iterator[Table]:
+def tidy(batches: Iterable[Table], layout: Layout, source: Source, spelling: Spelling) -> Iterator[Table]:
     """Pass on only the rows of data, in batches of a few megabytes."""
     held: list[Table] = []
     for batch in batches:
-        if (
-            sum(table.cells.nbytes for table in held) > _BATCH_BYTES
-            and sum(map(len, held)) > _FOOTER_ROWS + 1
-        ):
+        cut = sum(map(len, held)) - _FOOTER_ROWS - 1
+        if cut > 0 and sum(table.cells.nbytes for table in held) > _BATCH_BYTES:
             table = stack(held)
-            cut = len(table) - _FOOTER_ROWS - 1
-            yield _complete(table.take(slice(0, cut)), layout)
+            yield _complete(table.take(slice(0, cut)), layout, spelling)
             held = [table.take(slice(cut, None))]
         held.append(_drop_fillers(batch, layout))
     if held:
-        yield _complete(_drop_footer(stack(held), layout, source), layout)
+        yield _complete(_drop_footer(stack(held), layout, source), layout, spelling)

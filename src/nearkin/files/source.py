@@ -1,7 +1,6 @@
 """A table file: how the user asks for it to be read, and what reading it reveals."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 MAX_COLUMNS = 100_000
 
@@ -22,7 +21,6 @@ class Source:
     notes: list[str] = field(default_factory=list)
     named: bool = True  # False when the columns have only positions.
     target: str | None = None  # The column that the format itself marks as the answer.
-    habits: dict[str, Any] = field(default_factory=dict)  # Shared by all batches: see Table.
     done: float = 0.0  # Share of the file read so far.
 
     @property

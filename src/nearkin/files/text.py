@@ -37,8 +37,7 @@ class Text:
     """A file's text, with every kind of line end as "\\n". Iterating gives lines."""
 
     def __init__(self, stream: BinaryIO, source: Source) -> None:
-        encoding = source.encoding
-        if encoding is None:
+        if (encoding := source.encoding) is None:
             encoding = chardet.detect(_sample(stream), include_encodings=_ENCODINGS)["encoding"]
             if encoding is None:
                 raise ValueError(NOT_TEXT)
@@ -56,8 +55,7 @@ class Text:
             self._text.seek(0)
 
     def line(self) -> str:
-        line = self._text.readline(MAX_LINE)
-        if len(line) == MAX_LINE:
+        if len(line := self._text.readline(MAX_LINE)) == MAX_LINE:
             raise ValueError(f"a line is longer than the limit of {MAX_LINE:,} characters")
         return line.replace("\0", " ")
 

@@ -3,23 +3,21 @@
 import datetime
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain, islice
-from typing import Any, BinaryIO, NamedTuple
+from typing import BinaryIO, cast
 
 import python_calamine as calamine
 
 from nearkin.files.layout import HEAD, Record, count_expected, find_layout
 from nearkin.files.rows import gather, tidy
 from nearkin.files.source import Source
-from nearkin.tables.table import Table
+from nearkin.tables.table import Spelling, Table
+
+type _Sheet = calamine.CalamineSheet
 
 
-class _Sheet(NamedTuple):
-    cells: Any
-    merged: list[tuple[tuple[int, int], tuple[int, int]]]
-
-
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
     if isinstance(value, float):
         # Spreadsheets show 15 digits, and store whole numbers as floats too.
         return str(int(value)) if value.is_integer() and abs(value) < 1e18 else f"{value:.15g}"
@@ -31,25 +29,24 @@ def _text(value: Any) -> str:
     return value.value if isinstance(value, calamine.CellError) else str(value)
 
 
-def _load(workbook: Any, name: str) -> _Sheet:
-    try:
-        cells = workbook.get_sheet_by_name(name, load_merged_cells=True)
-        return _Sheet(cells, cells.merged_cell_ranges)
-    except calamine.MergedCellsNotSupported:
-        return _Sheet(workbook.get_sheet_by_name(name, load_merged_cells=False), [])
+def _load(workbook: calamine.CalamineWorkbook, name: str) -> _Sheet:
+    with suppress(calamine.MergedCellsNotSupported):
+        return workbook.get_sheet_by_name(name, load_merged_cells=True)
+    return workbook.get_sheet_by_name(name, load_merged_cells=False)
 
 
 def _records(sheet: _Sheet, skip: int) -> Iterator[Record]:
     # Rows come from row 1, but cells only from the first column in use. Positions count from column A.
-    margin = [""] * sheet.cells.start[1]
+    margin = [""] * (sheet.start or (0, 0))[1]
     # A cell merged down a column belongs to each of its rows, though only the first holds it.
     tall: defaultdict[int, dict[int, int]] = defaultdict(dict)
-    for (top, left), (bottom, right) in sheet.merged:
-        if left == right <= sheet.cells.end[1]:
-            tall[top][left] = bottom
+    with suppress(calamine.MergedCellsNotSupported):
+        for (top, left), (bottom, right) in sheet.merged_cell_ranges:
+            if left == right < len(margin) + sheet.width:
+                tall[top][left] = bottom
     running: dict[int, int] = {}
     above: list[str] = []
-    for number, row in enumerate(sheet.cells.iter_rows(preserve_errors=True)):
+    for number, row in enumerate(cast(Iterator[list[object]], sheet.iter_rows(preserve_errors=True))):
         cells = [*margin, *map(_text, row)]
         for column in running:
             cells[column] = above[column]
@@ -59,31 +56,26 @@ def _records(sheet: _Sheet, skip: int) -> Iterator[Record]:
             yield Record(number + 1, cells)
 
 
-def _choose_sheet(workbook: Any, source: Source) -> _Sheet:
+def _choose_sheet(workbook: calamine.CalamineWorkbook, source: Source) -> _Sheet:
     names = [s.name for s in workbook.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet]
     if source.sheet is not None:
         numbered = {str(position): name for position, name in enumerate(names, 1)}
         name = (numbered | {name.casefold(): name for name in names}).get(source.sheet.casefold())
         if name is None:
-            raise ValueError(
-                f"it has no sheet {source.sheet!r}. Its sheets are {', '.join(map(repr, names))}"
-            )
+            raise ValueError(f"it has no sheet {source.sheet!r}, only {', '.join(map(repr, names))}")
         names = [name]
-    sheets = [sheet for name in names if (sheet := _load(workbook, name)).cells.height]
+    sheets = [sheet for name in names if (sheet := _load(workbook, name)).height]
     if not sheets:
         raise ValueError("it is empty")
 
     def promise(sheet: _Sheet) -> tuple[int, int]:
         head = islice(_records(sheet, source.skip), HEAD)
         matches = max((count_expected(record.cells, source.expected) for record in head), default=0)
-        return matches, sheet.cells.height * sheet.cells.width
+        return matches, sheet.height * sheet.width
 
-    if len(sheets) == 1:
-        return sheets[0]
     best = max(sheets, key=promise)
-    source.notes.append(
-        f"Sheet {best.cells.name!r} was read, of {len(sheets)} in use. Choose another with --sheet."
-    )
+    if len(sheets) > 1:
+        source.notes.append(f"Sheet {best.name!r} was read, of {len(sheets)}. Choose another with --sheet.")
     return best
 
 
@@ -92,9 +84,8 @@ def read_excel(stream: BinaryIO, source: Source) -> Iterator[Table]:
         sheet = _choose_sheet(calamine.CalamineWorkbook.from_filelike(stream), source)
     except calamine.CalamineError as error:
         raise ValueError(f"it is not a workbook that can be opened ({error})") from None
-    source.habits["decimal"] = "."
     records = _records(sheet, source.skip)
     head = list(islice((record for record in records if any(record.cells)), HEAD))
     layout = find_layout(head, source)
     data = (record for record in chain(head, records) if record.line >= layout.first_line)
-    yield from tidy(gather(data, layout.names), layout, source)
+    return tidy(gather(data, layout.names), layout, source, Spelling("."))

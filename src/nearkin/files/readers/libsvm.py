@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import batched
 
 import numpy as np
 
@@ -49,9 +49,8 @@ def read_libsvm(text: Text, source: Source) -> Iterator[Table]:
         check_width(len(indices))
     positions = {index: position for position, index in enumerate(sorted(indices))}
     source.target = "label"
-    names = [source.target, *(f"feature {index}" for index in positions)]
-    rows = _rows(text)
-    while batch := list(islice(rows, min(50_000, _BATCH_CELLS // len(names)))):
+    names = ["label", *(f"feature {index}" for index in positions)]
+    for batch in batched(_rows(text), min(50_000, _BATCH_CELLS // len(names)), strict=False):
         columns = np.zeros((len(positions), len(batch)))
         for row, (_, _, values) in enumerate(batch):
             columns[[positions[index] for index in values], row] = list(values.values())

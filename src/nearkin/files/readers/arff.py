@@ -11,24 +11,17 @@ from nearkin.files.rows import blank, gather
 from nearkin.files.source import Source, excerpt
 from nearkin.files.text import Text
 from nearkin.tables.arrow import to_arrow
-from nearkin.tables.table import Table
+from nearkin.tables.table import Spelling, Table
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _TOKEN = re.compile(rf"""{_QUOTED}|%.*|[,{{}}'"]|[^,{{}}\s]+""")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 
 
-def is_arff(line: str) -> bool:
-    return re.match(r"\s*@relation\b", line, re.IGNORECASE) is not None
-
-
 def _tokens(number: int, line: str) -> list[str]:
-    tokens = []
-    for match in _TOKEN.finditer(line):
-        if match[0] in ("'", '"'):
-            raise ValueError(f"line {number} opens a quote that is never closed")
-        if not match[0].startswith("%"):
-            tokens.append(match[0])
+    tokens = [token for token in _TOKEN.findall(line) if not token.startswith("%")]
+    if "'" in tokens or '"' in tokens:
+        raise ValueError(f"line {number} opens a quote that is never closed")
     return tokens
 
 
@@ -90,14 +83,11 @@ def read_arff(text: Text, source: Source) -> Iterator[Table]:
     lines = ((number, tokens) for number, line in enumerate(text, 1) if (tokens := _tokens(number, line)))
     attributes = _attributes(lines)
     names = distinct_names([name for name, _ in attributes], source)
-    source.target, source.habits["decimal"] = names[-1], "."
+    source.target = names[-1]
     # A sparse row leaves out zeros, and a nominal attribute's zero is its first level.
     defaults = ["0" if level is None else level for _, level in attributes]
-    for batch in gather(
-        (Record(number, _cells(number, tokens, defaults)) for number, tokens in lines), names
-    ):
-        columns = (
-            batch[name] if level is None else _categories(batch[name])
-            for name, (_, level) in zip(names, attributes, strict=True)
-        )
-        yield Table(names, columns, batch.lines)
+    nominal = {name for name, (_, level) in zip(names, attributes, strict=True) if level is not None}
+    records = (Record(number, _cells(number, tokens, defaults)) for number, tokens in lines)
+    for batch in gather(records, names):
+        columns = (_categories(batch[name]) if name in nominal else batch[name] for name in names)
+        yield Table(names, columns, batch.lines, Spelling("."))

@@ -15,7 +15,7 @@ from nearkin.files.layout import HEAD, Layout, Record, find_layout
 from nearkin.files.rows import gather, tidy
 from nearkin.files.source import Source
 from nearkin.files.text import MAX_LINE, Text
-from nearkin.tables.table import Table
+from nearkin.tables.table import Spelling, Table
 
 # Any spaces part cells; or only two or more do, so that a cell can hold several words.
 _SPACED = {" ": re.compile(r'"([^"]*)"(?!\S)|(\S+)'), "  ": re.compile(r'"([^"]*)"(?! ?\S)|(\S+(?: \S+)*)')}
@@ -48,8 +48,7 @@ def _fitness(lines: list[str], separator: str) -> tuple[float, float]:
 def _find_separator(head: list[str]) -> str:
     lines = [line for line in head if line.strip() and not line.startswith("# ")][:100] or head
     scores = {separator: _fitness(lines, separator) for separator in _SEPARATORS}
-    best = max(scores, key=scores.__getitem__)
-    return best if scores[best][0] else ","
+    return max(scores, key=scores.__getitem__) if max(scores.values())[0] else ","
 
 
 def _records(lines: list[str], more: Iterable[str], separator: str, start: int) -> tuple[list[Record], int]:
@@ -71,9 +70,7 @@ def _records(lines: list[str], more: Iterable[str], separator: str, start: int) 
             records.append(Record(start + done, cells))
             done = len(taken)
     except csv.Error:
-        raise ValueError(
-            f'line {start + done} opens a quote (") that is not closed at the end of a cell'
-        ) from None
+        raise ValueError(f"line {start + done} opens a quote (\") that no cell's end closes") from None
     return records, start + done
 
 
@@ -101,19 +98,14 @@ def _read_regular(block: str, separator: str, names: list[str], start: int) -> T
 
 def _data(records: list[Record], layout: Layout) -> Iterator[Table]:
     """Gather the records of the table, less comments: lines that start with # and are too short for a row."""
-    kept = (
-        record
-        for record in records
-        if record.line >= layout.first_line
-        and not (0 < len(record.cells) < layout.required and record.cells[0].startswith("#"))
-    )
+    rows = (record for record in records if record.line >= layout.first_line)
+    kept = (r for r in rows if not (0 < len(r.cells) < layout.required and r.cells[0].startswith("#")))
     return gather(kept, layout.names)
 
 
 def _rest(text: Text, separator: str, layout: Layout, line: int) -> Iterator[Table]:
     while block := text.block():
-        table = _read_regular(block, separator, layout.names, line)
-        if table is None:
+        if (table := _read_regular(block, separator, layout.names, line)) is None:
             records, line = _records(io.StringIO(block).readlines(), text, separator, line)
             yield from _data(records, layout)
         else:
@@ -128,10 +120,9 @@ def read_delimited(text: Text, source: Source) -> Iterator[Table]:
     if head and (declared := re.fullmatch(r'"?sep=([^"\n])"?\W*', head[0], re.IGNORECASE)):
         separator, head[0] = separator or declared[1], "\n"
     separator = separator or _find_separator(head)
-    if separator == ",":
-        source.habits["decimal"] = "."
-    elif separator == ";" and not re.search(r"\d\.\d", "".join(head)):
-        source.habits["decimal"] = ","  # Spreadsheets turn to semicolons where the comma is taken.
+    # Spreadsheets turn to semicolons where the comma is taken.
+    decimal = {",": ".", ";": None if re.search(r"\d\.\d", "".join(head)) else ","}.get(separator)
     records, line = _records(head, text, separator, source.skip + 1)
     layout = find_layout(records, source)
-    yield from tidy(chain(_data(records, layout), _rest(text, separator, layout, line)), layout, source)
+    batches = chain(_data(records, layout), _rest(text, separator, layout, line))
+    return tidy(batches, layout, source, Spelling(decimal))
