@@ -36,10 +36,10 @@ def main() -> int:
     ]
     print(machine.describe())
     print("\n| case | ratio | target | nearkin | peers, fastest first |\n| --- | --- | --- | --- | --- |")
-    ratios, charted, all_right = defaultdict(list), {}, True
+    ratios, charted, all_right, reasons = defaultdict(list), {}, True, {}
     for case in (case for module in modules for case in module.cases() if _is_chosen(case, arguments.words)):
         try:
-            outcomes = harness.run(case)
+            outcomes, absent = harness.run(case)
         except harness.Unavailable as reason:
             print(f"| {case.group}: {case.name} | | | skipped | {reason} |")
             continue
@@ -47,22 +47,28 @@ def main() -> int:
             charted[case.name] = dict(outcomes)
         ours = outcomes.pop(harness.OURS)
         peers = sorted(outcomes.items(), key=lambda item: item[1].seconds)
-        ratio = peers[0][1].seconds / ours.seconds
-        ratios[case.group].append(ratio)
         all_right &= ours.is_right
-        target = f"{case.target:g}x{'' if ratio >= case.target else ' MISSED'}"
+        ratio_cell = target = ""
+        if peers:
+            ratio = peers[0][1].seconds / ours.seconds
+            ratios[case.group].append(ratio)
+            ratio_cell, target = f"{ratio:.1f}x", f"{case.target:g}x{' MISSED' * (ratio < case.target)}"
         cells = (
             f"{case.group}: {case.name}",
-            f"{ratio:.1f}x",
+            ratio_cell,
             "" if arguments.avx2 else target,
             _cell("", ours),
-            "; ".join(_cell(*peer) for peer in peers),
+            "; ".join([*(_cell(*peer) for peer in peers), *(f"{name} DID NOT RUN" for name in absent)]),
         )
         print(f"| {' | '.join(cells)} |", flush=True)
+        reasons.update(dict.fromkeys(absent.items()))
     print(
         "\nGeometric means:",
         ", ".join(f"{group} {statistics.geometric_mean(values):.1f}x" for group, values in ratios.items()),
     )
+    print(machine.describe_pools())
+    for name, reason in reasons:
+        print(f"{name} did not run: {reason}")
     if arguments.chart:
         chart.draw(charted, arguments.chart)
     return 0 if all_right else 1

@@ -1,24 +1,21 @@
-"""Time one case: nearkin and each peer in turn, in the same process, on the same data."""
+"""Time one case: nearkin and each peer in turn, on the same data."""
 
-import ctypes
-import gc
-import math
-import sys
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
+from benchmarks.bridge import Peer, Unavailable
+from benchmarks.timing import best_of
+
 OURS = "nearkin"
-_SECONDS_A_CONTENDER = 1.5
-_MOST_RUNS = 15
+
+type Runner = Callable[[], Any] | Peer
 
 
 class Contest(NamedTuple):
     """Each runner does the whole job, fit included, and returns its answer. Ours is named OURS."""
 
-    runners: dict[str, Callable[[], Any]]
+    runners: dict[str, Runner]
     is_right: Callable[[Any], bool]
 
 
@@ -31,50 +28,26 @@ class Case:
     is_long: bool = False  # left out unless its group is asked for
 
 
-class Unavailable(Exception):
-    """The data for a case is not on this machine."""
-
-
 class Outcome(NamedTuple):
     seconds: float
-    peak_bytes: float  # above what the process held before; NaN where Linux's counters are missing
+    peak_bytes: float
     is_right: bool
 
 
-def _memory(field: str) -> float:
-    lines = Path("/proc/self/status").read_text().splitlines()
-    return next(1024.0 * int(line.split()[1]) for line in lines if line.startswith(field))
+def measure(runner: Runner, is_right: Callable[[Any], bool], *, compiles: bool) -> Outcome:
+    timing = runner.time() if isinstance(runner, Peer) else best_of(runner, compiles=compiles)
+    return Outcome(timing.seconds, timing.peak_bytes, bool(is_right(timing.answer)))
 
 
-def _run_once(runner: Callable[[], Any], *, returns_free_memory: bool) -> tuple[float, float, Any]:
-    gc.collect()
-    if returns_free_memory and sys.platform == "linux":
-        getattr(ctypes.CDLL(None), "malloc_trim", int)(0)  # Memory that malloc reuses would not show.
-    peak_reset = Path("/proc/self/clear_refs")
-    if is_measured := peak_reset.exists():
-        peak_reset.write_text("5")
-    before = _memory("VmRSS") if is_measured else math.nan
-    start = time.perf_counter()
-    answer = runner()
-    seconds = time.perf_counter() - start
-    return seconds, _memory("VmHWM") - before if is_measured else math.nan, answer
-
-
-def measure(runner: Callable[[], Any], is_right: Callable[[Any], bool], *, compiles: bool) -> Outcome:
-    """The best time and the highest peak of several runs; of one, if it is slow."""
-    time.sleep(0.3)  # The last contender's idle threads spin for a while.
-    if compiles:
-        runner()
-    times: list[float] = []
-    peak = 0.0
-    while len(times) < _MOST_RUNS and sum(times) < _SECONDS_A_CONTENDER * (2 if len(times) == 1 else 1):
-        answer = None  # Freed before the next run is measured.
-        seconds, memory, answer = _run_once(runner, returns_free_memory=not times)
-        times.append(seconds)
-        peak = max(memory, peak)
-    return Outcome(min(times), peak, bool(is_right(answer)))
-
-
-def run(case: Case) -> dict[str, Outcome]:
+def run(case: Case) -> tuple[dict[str, Outcome], dict[str, str]]:
+    """The outcome of each contender that ran, and the reason for each peer that did not."""
     runners, is_right = case.prepare()
-    return {name: measure(runner, is_right, compiles=name == OURS) for name, runner in runners.items()}
+    outcomes, absent = {}, {}
+    for name, runner in runners.items():
+        try:
+            outcomes[name] = measure(runner, is_right, compiles=name == OURS)
+        except Unavailable as reason:
+            if name == OURS:
+                raise
+            absent[name] = str(reason)
+    return outcomes, absent

@@ -2,13 +2,17 @@
 
 import os
 import platform
+from contextlib import suppress
 from pathlib import Path
 
 import llvmlite.binding as llvm
+from threadpoolctl import threadpool_info
+
+from benchmarks import bridge
 
 
 def configure(*, avx2_only: bool) -> None:
-    """Call before NumPy or Numba is imported."""
+    """Call before NumPy or Numba is imported, and before a peer runs: Python 3.14 inherits the settings."""
     features = llvm.get_host_cpu_features()
     # Some bundled OpenBLAS builds do not recognise recent CPUs, and fall back to a slow kernel.
     os.environ.pop("OPENBLAS_L2_SIZE", None)
@@ -21,8 +25,6 @@ def configure(*, avx2_only: bool) -> None:
 
 
 def describe() -> str:
-    import threadpoolctl
-
     from nearkin.kernels.runtime import cpu
     from nearkin.search.threads import thread_count
 
@@ -31,12 +33,21 @@ def describe() -> str:
     name = next(
         (line.split(":")[1].strip() for line in lines if line.startswith("model name")), platform.processor()
     )
-    pools = {
-        f"{pool['prefix']} ({pool.get('architecture', 'threads only')}, {pool['num_threads']} threads)"
-        for pool in threadpoolctl.threadpool_info()
-    }
     step = f"{8 if cpu.HAS_BYTE_DOT else 16}-bit step on {8 * cpu.REGISTER_BYTES}-bit vectors"
-    return (
-        f"CPU: {name} ({llvm.get_host_cpu_name()}), {thread_count(None)} cores; nearkin uses the {step}\n"
-        f"Peers' pools: {', '.join(sorted(pools))}"
-    )
+    return f"CPU: {name} ({llvm.get_host_cpu_name()}), {thread_count(None)} cores; nearkin uses the {step}"
+
+
+def describe_pools() -> str:
+    """The BLAS kernels and thread pools that the peers have loaded so far, in each interpreter."""
+
+    def listed(pools: list[dict]) -> str:
+        names = {
+            f"{pool['prefix']} ({pool.get('architecture', 'threads only')}, {pool['num_threads']} threads)"
+            for pool in pools
+        }
+        return ", ".join(sorted(names)) or "none"
+
+    lines = [f"Peers' pools: {listed(threadpool_info())}"]
+    with suppress(bridge.Unavailable):
+        lines.append(f"Peers' pools on Python 3.14: {listed(bridge.call(threadpool_info))}")
+    return "\n".join(lines)

@@ -8,6 +8,7 @@ import numpy as np
 
 import nearkin
 from benchmarks import peers
+from benchmarks.bridge import Peer
 from benchmarks.cases.search import MAIN_JOB
 from benchmarks.harness import OURS, Case, Contest
 from benchmarks.truth import true_distances
@@ -25,20 +26,15 @@ def _contest(load: Callable[[], Any], metric: str) -> Contest:
     sample, distances = true_distances(X, Q, metric)
     expected = _most_common(y[np.argsort(distances, kind="stable")[:, :_K]])
 
-    def classify(module: Any) -> np.ndarray:
-        return (
-            module.KNeighborsClassifier(
-                _K, metric=metric, algorithm="auto" if module is nearkin else "brute", n_jobs=-1
-            )
-            .fit(X, y)
-            .predict(Q)
-        )
+    def classify(algorithm: str) -> tuple[Any, ...]:
+        settings = {"n_neighbors": _K, "metric": metric, "algorithm": algorithm, "n_jobs": -1}
+        return "KNeighborsClassifier", settings, "predict", X, y, Q
 
-    runners = {
-        name: partial(classify, module)
-        for name, module in ({OURS: nearkin} | peers.ESTIMATOR_MODULES).items()
-    }
-    runners["faiss"] = lambda: _most_common(y[peers.faiss_flat(X, Q, _K, metric, 2)])
+    runners = {OURS: partial(peers.fit_and_ask, nearkin, *classify("auto"))}
+    runners |= peers.estimators(*classify("brute"))
+    runners["faiss"] = Peer(
+        "faiss", lambda faiss: _most_common(y[peers.faiss_flat(faiss, X, Q, _K, metric, 2)])
+    )
     return Contest(runners, lambda predicted: np.array_equal(predicted[sample], expected))
 
 

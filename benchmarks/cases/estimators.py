@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy.sparse
 import sklearn.impute
 import sklearn.neighbors
 from sklearn.model_selection import GridSearchCV
@@ -14,21 +15,25 @@ import nearkin
 from benchmarks import data, peers
 from benchmarks.harness import OURS, Case, Contest
 
-_MODULES = {OURS: nearkin} | peers.ESTIMATOR_MODULES
 _GRID = {"n_neighbors": list(range(1, 22)), "weights": ["uniform", "distance"]}
-_JOBS: dict[str, Callable[..., np.ndarray]] = {
-    "KNeighborsRegressor": lambda model, X, y, Q: model.fit(X, y).predict(Q),
-    "RadiusNeighborsClassifier": lambda model, X, y, Q: model.fit(X, y > 0).predict(Q),
-    "RadiusNeighborsRegressor": lambda model, X, y, Q: model.fit(X, y).predict(Q),
-    "KNeighborsTransformer": lambda model, X, y, Q: model.fit(X).transform(Q).data,
-    "LocalOutlierFactor": lambda model, X, y, Q: model.fit(X).negative_outlier_factor_,
+# What each estimator is asked for, once it is fitted.
+_JOBS = {
+    "KNeighborsRegressor": "predict",
+    "RadiusNeighborsClassifier": "predict",
+    "RadiusNeighborsRegressor": "predict",
+    "KNeighborsTransformer": "transform",
+    "LocalOutlierFactor": "negative_outlier_factor_",
 }
 
 
 def _agrees_with(reference: Callable[[], Any]) -> Callable[[Any], bool]:
     """On float64 rows without ties or offsets, scikit-learn's answer is the right one."""
-    expected = np.asarray(reference(), float)
-    return lambda answer: np.allclose(np.asarray(answer, float), expected, rtol=1e-6, equal_nan=True)
+
+    def values(answer: Any) -> np.ndarray:
+        return np.asarray(answer.data if scipy.sparse.issparse(answer) else answer, float)
+
+    expected = values(reference())
+    return lambda answer: np.allclose(values(answer), expected, rtol=1e-6, equal_nan=True)
 
 
 def _estimator(name: str, rows: int, columns: int) -> Contest:
@@ -40,14 +45,10 @@ def _estimator(name: str, rows: int, columns: int) -> Contest:
         settings["radius"] = np.median(distances[:, -1]) * (1 + 1e-9)
         Q = Q[distances[:, 0] < settings["radius"]]
 
-    def run(module: Any, algorithm: str) -> np.ndarray:
-        return _JOBS[name](getattr(module, name)(algorithm=algorithm, **settings), X, y, Q)
-
-    algorithm = "kd_tree" if columns < 8 else "brute"
-    runners = {
-        who: partial(run, module, algorithm) for who, module in _MODULES.items() if hasattr(module, name)
-    }
-    return Contest(runners, _agrees_with(runners["scikit-learn"]))
+    settings["algorithm"] = "kd_tree" if columns < 8 else "brute"
+    job = name, settings, _JOBS[name], X, y > 0 if "Classifier" in name else y, Q
+    runners = {OURS: partial(peers.fit_and_ask, nearkin, *job)} | peers.estimators(*job)
+    return Contest(runners, _agrees_with(runners["scikit-learn"].call))
 
 
 def _one_row_at_a_time() -> Contest:

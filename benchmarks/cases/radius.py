@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 from functools import partial
+from types import ModuleType
 
-import faiss
-import flannrust
 import numpy as np
 import scipy.spatial
 import sklearn.neighbors
 
 import nearkin
 from benchmarks import data, peers
+from benchmarks.bridge import Peer
 from benchmarks.harness import OURS, Case, Contest
 from benchmarks.truth import true_distances
 
@@ -22,10 +22,14 @@ def _contest(shape: str, rows: int, columns: int, queries: int, radius: float) -
     def lengths(found: list) -> np.ndarray:
         return np.fromiter(map(len, found), np.int64)
 
-    def faiss_range() -> np.ndarray:
+    def faiss_range(faiss: ModuleType) -> np.ndarray:
         index = faiss.IndexFlatL2(columns)
         index.add(X)
         return np.diff(index.range_search(Q, radius**2)[0])
+
+    def flannrust_radius(flannrust: ModuleType) -> np.ndarray:
+        tree = flannrust.KDTree(X, 16, threads=peers.CORES)
+        return lengths(tree.query_radius(Q, radius**2, workers=peers.CORES)[0])
 
     runners = {
         OURS: lambda: np.diff(nearkin.Index(X).within(Q, radius)[2]),
@@ -34,14 +38,12 @@ def _contest(shape: str, rows: int, columns: int, queries: int, radius: float) -
         ),
     }
     if columns > 8:
-        runners["faiss"] = faiss_range
+        runners["faiss"] = Peer("faiss", faiss_range)
     else:
         runners["cKDTree"] = lambda: lengths(
             scipy.spatial.cKDTree(X, balanced_tree=False).query_ball_point(Q, radius, workers=-1)
         )
-        runners["flannrust"] = lambda: lengths(
-            flannrust.KDTree(X, 16, threads=peers.CORES).query_radius(Q, radius**2, workers=peers.CORES)[0]
-        )
+        runners["flannrust"] = Peer("flannrust", flannrust_radius)
     return Contest(runners, lambda counts: np.array_equal(counts[sample], (distances <= radius).sum(axis=1)))
 
 

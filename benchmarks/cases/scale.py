@@ -19,6 +19,7 @@ import psutil
 
 import nearkin
 from benchmarks import machine, peers
+from benchmarks.bridge import Peer
 from benchmarks.harness import OURS, Case, Contest, Unavailable
 from benchmarks.truth import nearest_check
 
@@ -100,7 +101,7 @@ def _against_faiss(stack: ExitStack, rows: int) -> Contest:
         _report("growth of time", f"{small:.2f} s, then {large:.2f} s", large / small, LARGE / SMALL)
     runners = {
         OURS: lambda: _search(path, rows)[1],
-        "faiss": lambda: peers.faiss_flat(_mapped(path), Q, K, "euclidean", 2),
+        "faiss": Peer("faiss", lambda faiss: peers.faiss_flat(faiss, _mapped(path), Q, K, "euclidean", 2)),
     }
     return Contest(runners, nearest_check(_mapped(path), Q, K, "euclidean"))
 

@@ -8,6 +8,7 @@ import numpy as np
 
 import nearkin
 from benchmarks import data, embeddings, peers
+from benchmarks.bridge import Peer
 from benchmarks.harness import OURS, Case, Contest
 from benchmarks.truth import nearest_check
 
@@ -43,7 +44,7 @@ def case(
     name: str,
     target: float,
     load: Callable[[], tuple[Any, Any]],
-    rivals: dict[str, Any],
+    rivals: dict[str, Peer],
     metric: str = "euclidean",
     k: int = 10,
     p: float = 2,
@@ -51,7 +52,7 @@ def case(
     def prepare() -> Contest:
         X, Q = load()
         runners = {OURS: lambda: nearkin.Index(X, metric, p).search(Q, k)[1]}
-        runners |= {peer: partial(search, X, Q, k, metric, p) for peer, search in rivals.items()}
+        runners |= {peer: search.given(X, Q, k, metric, p) for peer, search in rivals.items()}
         return Contest(runners, nearest_check(X, Q, k, metric, p))
 
     return Case(group, name, target, prepare)
@@ -133,7 +134,7 @@ def _other_metrics() -> Iterator[Case]:
     for bits in 256, 1024:
         load = _generated("bits", 100_000, bits, 4000, np.bool_)
         yield case(
-            "metrics", f"Hamming, 100,000 x {bits} bits", 2, load, {"faiss": peers.faiss_flat}, "hamming"
+            "metrics", f"Hamming, 100,000 x {bits} bits", 2, load, {"faiss": peers.BRUTE["faiss"]}, "hamming"
         )
     yield Case("metrics", "Jaccard, 100,000 x 1024 bits, beside our Hamming", 0.5, _jaccard_beside_hamming)
     load = _generated("categories", 100_000, 32, 500, np.int64)

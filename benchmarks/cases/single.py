@@ -3,34 +3,23 @@
 from collections.abc import Iterator
 from functools import partial
 
-import faiss
-import flannrust
-import numpy as np
-import pykdtree.kdtree
-import sklearn.neighbors
-
 import nearkin
-from benchmarks import data
+from benchmarks import data, peers
+from benchmarks.bridge import Peer
 from benchmarks.harness import OURS, Case, Contest
 from benchmarks.truth import nearest_check
 
 
 def _contest(rows: int, columns: int, queries: int) -> Contest:
     X, Q = data.generate("normal", rows, columns, queries)
-    flat = faiss.IndexFlatL2(columns)
-    flat.add(X)
-    searches = {
-        OURS: nearkin.Index(X).search,
-        "faiss": flat.search,
-        "scikit-learn": sklearn.neighbors.NearestNeighbors().fit(X).kneighbors,
-    }
+    libraries = {"faiss": "faiss", "scikit-learn": "sklearn.neighbors"}
     if columns <= 16:
-        searches |= {"pykdtree": pykdtree.kdtree.KDTree(X).query, "flannrust": flannrust.KDTree(X, 16).query}
-
-    def ask_each(name: str) -> list[np.ndarray]:
-        return [searches[name](query, 10)[1] for query in Q[:, None]]
-
-    return Contest({name: partial(ask_each, name) for name in searches}, nearest_check(X, Q, 10, "euclidean"))
+        libraries |= {"pykdtree": "pykdtree.kdtree", "flannrust": "flannrust"}
+    runners = {OURS: partial(peers.ask_each, nearkin.Index(X).search, Q, 10)}
+    runners |= {
+        name: Peer(library, peers.one_at_a_time, X, Q, 10).staged() for name, library in libraries.items()
+    }
+    return Contest(runners, nearest_check(X, Q, 10, "euclidean"))
 
 
 def cases() -> Iterator[Case]:

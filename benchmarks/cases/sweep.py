@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import scipy.sparse
-import sklearn.impute
-import sklearn.neighbors
 from scipy.spatial.distance import cdist
 
 import nearkin
 from benchmarks import peers
+from benchmarks.bridge import Peer
 from benchmarks.harness import OURS, Case, Contest
 
 _SIZES = (100, 100), (10_000, 2000), (100_000, 2000)
@@ -126,17 +125,15 @@ def _contest(job: Job, rows: int, queries: int) -> Contest:
     y = y.astype(float) if "Regressor" in job.estimator else y
     settings = dict(job.settings) | ({"radius": radius} if "adius" in job.estimator + job.method else {})
 
-    def run(module: Any, **more: Any) -> Any:
-        return getattr(getattr(module, job.estimator)(**settings, **more).fit(X, y), job.method)(Q)
-
-    runners: dict[str, Callable[[], Any]] = {OURS: partial(run, nearkin)}
+    work = job.method, X, y, Q
     if job.estimator == "KNNImputer":
-        runners["scikit-learn"] = partial(run, sklearn.impute)
-    for name, module in peers.ESTIMATOR_MODULES.items():
-        # oneDAL hands other metrics and sparse rows to scikit-learn.
-        if hasattr(module, job.estimator) and (module is sklearn.neighbors or "metric" not in settings):
-            runners[name] = partial(run, module, n_jobs=-1 if rows > 100 else None)
-    expected = _flat(runners["scikit-learn"]())
+        rivals = {"scikit-learn": Peer("sklearn.impute", peers.fit_and_ask, job.estimator, settings, *work)}
+    else:
+        rivals = peers.estimators(job.estimator, settings | {"n_jobs": -1 if rows > 100 else None}, *work)
+    if "metric" in settings:
+        rivals.pop("oneDAL", None)  # It hands other metrics to scikit-learn.
+    runners = {OURS: partial(peers.fit_and_ask, nearkin, job.estimator, settings, *work)} | rivals
+    expected = _flat(rivals["scikit-learn"].call())
     # scikit-learn breaks ties, and rounds, in its own way.
     return Contest(runners, lambda answer: np.isclose(_flat(answer), expected, rtol=1e-5).mean() >= 0.98)
 
