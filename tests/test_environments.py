@@ -214,3 +214,13 @@ def test_a_missing_extra_names_its_install_command():
         nearkin.distributed
     """
     run(script)
+
+
+def test_disabling_the_compiler_is_refused_by_name():
+    script = """
+    import pytest, nearkin
+
+    with pytest.raises(ImportError, match="unset NUMBA_DISABLE_JIT"):
+        nearkin.Index([[1.0]])
+    """
+    run(script, NUMBA_DISABLE_JIT=1)

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -71,3 +72,25 @@ def test_other_cpus_give_the_same_bits(target, tmp_path):
 
 def test_the_portable_steps_compile_for_arm():
     assert run_on("generic", "", "compile_for_arm(); print('compiled')") == "compiled"
+
+
+def calls_that_llvm_upgrades():
+    from nearkin.kernels.filters import tiles
+    from nearkin.kernels.metrics.points import reader
+
+    written, parse = [], llvm.parse_assembly
+    llvm.parse_assembly = lambda text, *more: written.append(text) or parse(text, *more)
+    for plugin in tiles.DOT.pair_tile, tiles.SUM.pair_tile, reader(np.dtype("f4")):
+        plugin.dispatcher().compile(plugin.signature)
+    declared = {line for text in written for line in text.splitlines() if re.match('declare .*@"llvm', line)}
+    assert any("masked.load" in line for line in declared)
+
+    def operands(text):
+        return re.findall(r"<\d+ x \w+>(?!\*)|\bi32\b(?!>|\*)", text[text.index("declare") :])
+
+    return [line for line in declared if operands(line) != operands(str(parse(line)))]
+
+
+def test_intrinsics_have_the_signatures_that_llvm_wants():
+    code = f"import runpy; print(runpy.run_path({__file__!r})['calls_that_llvm_upgrades']())"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import dask.array as da
 import numpy as np
 from dask.delayed import Delayed, delayed
+from numpy.typing import ArrayLike
 
 from nearkin.search.arrays import is_sparse, to_dense
 from nearkin.search.radius import checked_radii
@@ -90,7 +91,7 @@ def split(Q: Any, width: int, k: int) -> list[Block]:
     ]
 
 
-def split_radius(radius: Any, blocks: list[Block]) -> list[Any]:
+def split_radius(radius: ArrayLike, blocks: list[Block]) -> list[np.ndarray]:
     """Each block's part of one radius for all queries, or of one for each."""
     if np.ndim(radius) == 0:
         return [checked_radii(radius, 1)[0]] * len(blocks)
@@ -102,7 +103,7 @@ def split_radius(radius: Any, blocks: list[Block]) -> list[Any]:
     return np.split(checked_radii(radius, sum(sizes)), np.cumsum(sizes[:-1], dtype=np.int64))
 
 
-def joined(parts: Sequence[Delayed], sizes: Sequence[Any], like: np.ndarray) -> da.Array:
+def joined(parts: Sequence[Delayed], sizes: Sequence[float], like: np.ndarray) -> da.Array:
     """One array of blocks that have the dtype of `like`, and its shape after the first axis."""
     arrays = [
         da.from_delayed(part, (size, *like.shape[1:]), meta=like)
@@ -112,7 +113,7 @@ def joined(parts: Sequence[Delayed], sizes: Sequence[Any], like: np.ndarray) -> 
     return _Unfused(whole.dask, whole.name, whole.chunks, meta=like)
 
 
-def joined_offsets(offsets: Sequence[Any], sizes: Sequence[Any]) -> da.Array:
+def joined_offsets(offsets: Sequence[Any], sizes: Sequence[float]) -> da.Array:
     """The offsets of the whole from those of its blocks, which each count from 0."""
     starts = delayed(np.cumsum)([0, *(part[-1] for part in offsets)])
     shifted = [part[1:] + starts[position] for position, part in enumerate(offsets)]

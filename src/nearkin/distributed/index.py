@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple, NoReturn, Self
@@ -12,29 +12,22 @@ import dask.array as da
 import numpy as np
 from dask.base import get_scheduler
 from dask.delayed import Delayed, delayed
+from dask.typing import DaskCollection
 from distributed import Client, futures_of
+from numpy.typing import ArrayLike
 
-from nearkin.distributed import partition
-from nearkin.distributed.chunks import (
-    Block,
-    as_array,
-    block_rows,
-    joined,
-    joined_offsets,
-    numbered,
-    split,
-    split_radius,
-    with_sizes,
-)
-from nearkin.search.arrays import is_sparse
+from nearkin.distributed import chunks, partition
+from nearkin.distributed.chunks import Block
+from nearkin.search.arrays import MatrixLike, is_sparse
 from nearkin.search.dense.choice import Method
 from nearkin.search.intake import check_k, checked_ids
-from nearkin.search.memory import require_memory
+from nearkin.search.memory import require_room_for_answers
 from nearkin.search.merge import Found, chain, merge
 from nearkin.search.metrics.fitted import fit_metric
 from nearkin.search.metrics.traits import DEFAULT_METRIC, MetricLike, traits_of
 from nearkin.search.request import NO_IDS
 
+type AnyRows = DaskCollection | MatrixLike
 _MERGED_AT_ONCE = 16
 
 
@@ -60,7 +53,7 @@ class Index:
 
     def __init__(
         self,
-        X: Any,
+        X: AnyRows,
         metric: MetricLike = DEFAULT_METRIC,
         client: Client | None = None,
         *,
@@ -79,12 +72,14 @@ class Index:
         if traits_of(metric).is_precomputed:
             raise ValueError("precomputed distances cannot be spread over workers: use nearkin.Index")
         with self._running():
-            rows = with_sizes(as_array(X, "X"))
+            rows = chunks.with_sizes(chunks.as_array(X, "X"))
             if 0 in rows.shape:
                 raise ValueError(f"X is empty: its shape is {rows.shape}")
             if traits_of(metric).learns_from_rows and not is_sparse(rows._meta):
                 rows = rows.persist()
-                self.compute([delayed(partition.check)(chunk, ids.start) for chunk, ids in numbered(rows, 0)])
+                self.compute(
+                    [delayed(partition.check)(chunk, ids.start) for chunk, ids in chunks.numbered(rows, 0)]
+                )
             fitted = fit_metric(metric, p, metric_params, rows, is_sparse=is_sparse(rows._meta))
         self.metric, self.metric_params, self.n_features = fitted.name, dict(fitted.params), fitted.width
         self._settings = {
@@ -123,9 +118,9 @@ class Index:
         if not blocks:
             return da.from_array(self._like)
         rows = [block.rows.astype(self._like.dtype) for block in blocks]
-        return joined(rows, [block.size for block in blocks], self._like)
+        return chunks.joined(rows, [block.size for block in blocks], self._like)
 
-    def search(self, Q: Any, k: int) -> tuple[Any, Any]:
+    def search(self, Q: AnyRows | None, k: int) -> tuple[Any, Any]:
         """The distances and ids of each query's k nearest rows, as `nearkin.Index.search` gives them."""
         check_k(k, max(0, len(self) - (Q is None)))
         blocks, k = self.blocks(Q, k), int(k)
@@ -133,46 +128,42 @@ class Index:
         if dask.is_dask_collection(Q):
             answers = [self.nearest_to(block, k) for block in blocks]
             return (
-                joined([found.distances.reshape(-1, k) for found in answers], sizes, np.empty((0, k))),
-                joined([found.ids.reshape(-1, k) for found in answers], sizes, NO_IDS.reshape(0, k)),
+                chunks.joined([found.distances.reshape(-1, k) for found in answers], sizes, np.empty((0, k))),
+                chunks.joined([found.ids.reshape(-1, k) for found in answers], sizes, NO_IDS.reshape(0, k)),
             )
         count = sum(sizes)
-        require_memory(
-            16 * count * k, f"{count:,} queries ask for {k:,} rows each", "ask for fewer at a time"
-        )
+        require_room_for_answers(count, k)
         distances, ids = np.empty((count, k)), np.empty((count, k), np.int64)
         for block in blocks:
-            found, place = (
-                self.compute(self.nearest_to(block, k)),
-                slice(block.first, block.first + block.size),
-            )
+            found = self.compute(self.nearest_to(block, k))
+            place = slice(block.first, block.first + block.size)
             distances[place], ids[place] = found.distances.reshape(-1, k), found.ids.reshape(-1, k)
         return distances, ids
 
-    def within(self, Q: Any, radius: Any) -> tuple[Any, Any, Any]:
+    def within(self, Q: AnyRows | None, radius: ArrayLike) -> tuple[Any, Any, Any]:
         """The rows within `radius`, in the three arrays that `nearkin.Index.within` gives."""
         blocks = self.blocks(Q, 16)
-        answers = map(self.within_reach_of, blocks, split_radius(radius, blocks), strict=False)
+        answers = map(self.within_reach_of, blocks, chunks.split_radius(radius, blocks), strict=False)
         if not dask.is_dask_collection(Q):
             return chain([self.compute(found) for found in answers])[:]
         lazy, unknown = list(answers), [math.nan] * len(blocks)
         return (
-            joined([found.distances for found in lazy], unknown, np.empty(0)),
-            joined([found.ids for found in lazy], unknown, NO_IDS),
-            joined_offsets([found.offsets for found in lazy], [block.size for block in blocks]),
+            chunks.joined([found.distances for found in lazy], unknown, np.empty(0)),
+            chunks.joined([found.ids for found in lazy], unknown, NO_IDS),
+            chunks.joined_offsets([found.offsets for found in lazy], [block.size for block in blocks]),
         )
 
-    def add(self, rows: Any) -> np.ndarray:
+    def add(self, rows: AnyRows) -> np.ndarray:
         """Store more rows, as new partitions, and return their ids."""
         with self._running():
-            rows = with_sizes(as_array(rows, "rows"))
+            rows = chunks.with_sizes(chunks.as_array(rows, "rows"))
         if rows.shape[1] != self.n_features:
             raise ValueError(f"rows has {rows.shape[1]} columns, but the index has {self.n_features}")
         self._adopt(self._parts + self._start_parts(rows))
         self._like = self._like.astype(np.result_type(self._like, rows.dtype))
         return np.arange(self._next_id - rows.shape[0], self._next_id)
 
-    def remove(self, ids: Any) -> None:
+    def remove(self, ids: ArrayLike) -> None:
         """Forget the rows with these ids. If one of them is unknown, nothing is removed."""
         ids = np.unique(checked_ids(ids))
         if (unknown := ids[(ids < 0) | (ids >= self._next_id) | np.isin(ids, self._removed)]).size:
@@ -180,18 +171,17 @@ class Index:
         parts = []
         for part in self._parts:
             if (gone := ids[slice(*np.searchsorted(ids, [part.ids.start, part.ids.stop]))]).size:
-                part = _Part(
-                    delayed(partition.without)(part.partition, gone), part.ids, part.size - gone.size
-                )
+                left = delayed(partition.without)(part.partition, gone)
+                part = _Part(left, part.ids, part.size - gone.size)
             parts.append(part)
         self._adopt(self._persisted(parts))
         self._removed = np.union1d(self._removed, ids)
 
-    def blocks(self, Q: Any, k: int) -> list[Block]:
+    def blocks(self, Q: AnyRows | None, k: int) -> list[Block]:
         """The queries in blocks of bounded size. With `Q=None`, the stored rows, left on the workers."""
         if Q is not None:
-            return split(Q, self.n_features, k)
-        blocks, first, step = [], 0, block_rows(self.n_features, k)
+            return chunks.split(Q, self.n_features, k)
+        blocks, first, step = [], 0, chunks.block_rows(self.n_features, k)
         for workers, part in self._placed():
             for start in range(0, part.size, step):
                 with _preferring(workers):
@@ -205,7 +195,7 @@ class Index:
         """A `Found` with the k nearest rows of each query in the block."""
         return self._ask(partition.nearest, block, k + (block.own_ids is not NO_IDS), k)
 
-    def within_reach_of(self, block: Block, radius: Any) -> Delayed:
+    def within_reach_of(self, block: Block, radius: ArrayLike | Delayed) -> Delayed:
         """A `Found` with the rows within `radius`, which may be Delayed, of each query in the block."""
         return self._ask(partition.within, block, radius, None)
 
@@ -214,17 +204,14 @@ class Index:
         # There is nothing to optimise, and trying takes time that grows as the square of the partitions.
         return dask.compute(task, scheduler=self._scheduler, optimize_graph=False)[0]
 
-    def _running(self) -> Any:
+    def _running(self) -> AbstractContextManager[object]:
         return dask.config.set(scheduler=self._scheduler) if self.client is None else self.client.as_current()
 
     def _start_parts(self, rows: da.Array) -> list[_Part]:
         settings = delayed(self._settings, traverse=False)
-        return self._persisted(
-            [
-                _Part(delayed(partition.build)(chunk, ids.start, len(ids), settings), ids, len(ids))
-                for chunk, ids in numbered(rows, self._next_id)
-            ]
-        )
+        numbered, build = chunks.numbered(rows, self._next_id), delayed(partition.build)
+        parts = [_Part(build(chunk, ids.start, len(ids), settings), ids, len(ids)) for chunk, ids in numbered]
+        return self._persisted(parts)
 
     def _persisted(self, parts: list[_Part]) -> list[_Part]:
         kept = dask.persist(
@@ -246,7 +233,7 @@ class Index:
         holders = self.client.who_has(futures) if self.client and futures else {}
         return [(tuple(holders.get(part.partition.key, ())), part) for part in self._parts]
 
-    def _ask(self, find: Callable[..., Found], block: Block, argument: Any, k: int | None) -> Delayed:
+    def _ask(self, find: Callable[..., Found], block: Block, argument: object, k: int | None) -> Delayed:
         # A task of its own, so that a worker is sent the queries once, however many partitions it has.
         queries, answers = delayed(block.rows, traverse=False), []
         for workers, parts in groupby(sorted(self._placed(), key=itemgetter(0)), itemgetter(0)):
@@ -256,12 +243,12 @@ class Index:
         return _merged(answers, k, block.own_ids) if answers else delayed(partition.nothing)(queries)
 
 
-def _preferring(workers: tuple[str, ...]) -> Any:
+def _preferring(workers: tuple[str, ...]) -> AbstractContextManager[object]:
     """Only a preference, or a task would wait for ever for a worker that has died."""
     return dask.annotate(workers=list(workers), allow_other_workers=True) if workers else nullcontext()
 
 
-def _merged(answers: list[Delayed], k: int | None, own_ids: Any) -> Delayed:
+def _merged(answers: list[Delayed], k: int | None, own_ids: np.ndarray | Delayed) -> Delayed:
     starts = range(0, len(answers), _MERGED_AT_ONCE)
     answers = [delayed(merge)(k, own_ids, *answers[start : start + _MERGED_AT_ONCE]) for start in starts]
     return answers[0] if len(answers) == 1 else _merged(answers, k, own_ids)

@@ -74,7 +74,7 @@ def nearest(partition: Partition, queries: Matrix, first_query: int | None, k: i
     return Found(distances.ravel(), ids.ravel() + partition.first_id, np.arange(len(ids) + 1) * k)
 
 
-def within(partition: Partition, queries: Matrix, first_query: int | None, radius: Any) -> Found:
+def within(partition: Partition, queries: Matrix, first_query: int | None, radius: np.ndarray) -> Found:
     with _numbering_from(first_query):
         distances, ids, offsets = partition.index.within(queries, radius)
     return Found(distances, ids + partition.first_id, offsets)

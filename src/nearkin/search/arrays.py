@@ -5,7 +5,7 @@ import mmap
 import sys
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -47,7 +47,7 @@ class BadValueError(ValueError):
         return f"{self.name} contains {self.what} at row {self.row}, column {self.column}: {self.hint}"
 
 
-def is_sparse(matrix: object) -> bool:
+def is_sparse(matrix: object) -> TypeGuard[scipy.sparse.csr_array]:
     # Whoever holds a sparse matrix has imported SciPy; everyone else is spared the wait.
     return "scipy.sparse" in sys.modules and scipy.sparse.issparse(matrix)
 
@@ -66,7 +66,7 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     return array
 
 
-def to_dense(values: Any, name: str) -> np.ndarray:
+def to_dense(values: MatrixLike, name: str) -> np.ndarray:
     """Any array-like as a NumPy array of real numbers, without a copy where possible."""
     if type(values) is np.ndarray and values.dtype.kind in "biuf":
         return values
@@ -94,7 +94,7 @@ def _stored_dtype(dtype: np.dtype) -> np.dtype:
 
 
 def is_read_only_map(array: np.ndarray) -> bool:
-    owner: Any = array
+    owner: object = array
     while isinstance(owner, np.ndarray | memoryview):
         owner = owner.base if isinstance(owner, np.ndarray) else owner.obj
     return isinstance(owner, mmap.mmap) and memoryview(owner).readonly
@@ -161,7 +161,7 @@ def checked_dense(
     return result
 
 
-def checked_sparse(values: Any, name: str, domain: Domain) -> Matrix:
+def checked_sparse(values: Matrix, name: str, domain: Domain) -> Matrix:
     """A private CSR copy, without stored zeros or repeated entries."""
     if values.dtype.kind not in "biuf":
         raise ValueError(f"{name} must hold real numbers, not {values.dtype}")

@@ -1,5 +1,7 @@
 """Search by distances that SciPy, a callable or the user supplies, one block at a time."""
 
+from itertools import product
+
 import numpy as np
 lazy from scipy.spatial.distance import cdist
 
@@ -15,22 +17,8 @@ _BLOCK_PAIRS = 1 << 18
 _BLOCK_VALUES = 1 << 23  # pairs x columns: a few hundredths of a second, so that Ctrl-C is noticed
 
 
-def _call_on_pairs(metric: Metric, queries: Matrix, rows: Matrix) -> np.ndarray:
-    def split(matrix: Matrix) -> list[Matrix]:
-        return (
-            [matrix[[i]] for i in range(matrix.shape[0])]
-            if is_sparse(matrix)
-            else list(matrix.astype(np.float64))
-        )
-
-    stored = split(rows)
-    return np.array(
-        [
-            [metric.name(query.copy(), row.copy(), **metric.params) for row in stored]
-            for query in split(queries)
-        ],
-        np.float64,
-    ).reshape(-1, len(stored))
+def _each_row(matrix: Matrix) -> list[Matrix]:
+    return [matrix[[i]] for i in range(matrix.shape[0])] if is_sparse(matrix) else list(matrix.astype(float))
 
 
 def _distances(metric: Metric, queries: Matrix, rows: Matrix, ids: np.ndarray) -> np.ndarray:
@@ -39,7 +27,9 @@ def _distances(metric: Metric, queries: Matrix, rows: Matrix, ids: np.ndarray) -
         given = queries[:, ids[0] : ids[-1] + 1] if is_run else queries.take(ids, axis=1)
         return np.require(given, np.float64, ["C", "W"])
     if callable(metric.name):
-        return _call_on_pairs(metric, queries, rows)
+        pairs = product(_each_row(queries), _each_row(rows))
+        values = [metric.name(query.copy(), row.copy(), **metric.params) for query, row in pairs]
+        return np.array(values, np.float64).reshape(-1, len(ids))
     if metric.traits.is_boolean:
         queries, rows = queries != 0, rows != 0
     distances = cdist(queries, rows, metric.name, **metric.params)
@@ -63,10 +53,7 @@ class GeneralSearcher:
         metric, answers = self._metric, request.answers
         (count, k), total = answers.ids.shape, len(members.ids)
         pairs = max(
-            1,
-            _BLOCK_PAIRS
-            if metric.traits.is_precomputed
-            else min(_BLOCK_PAIRS, _BLOCK_VALUES // metric.width),
+            1, min(_BLOCK_PAIRS, _BLOCK_VALUES // (1 if metric.traits.is_precomputed else metric.width))
         )
         chunk = max(min(32, pairs), pairs // total)
 

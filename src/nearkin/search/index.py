@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Self, get_args
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import ArrayLike
 lazy from scipy.sparse import csr_array
 
@@ -11,7 +12,7 @@ from nearkin.kernels.traversal.collector import Answers
 from nearkin.search.arrays import FINITE, Matrix, MatrixLike, checked_dense, is_sparse, stack
 from nearkin.search.dense.choice import Method
 from nearkin.search.intake import Intake, check_k, checked_ids, first_matrix
-from nearkin.search.memory import require_memory
+from nearkin.search.memory import require_room_for_answers
 from nearkin.search.metrics.fitted import Metric, fit_metric
 from nearkin.search.metrics.traits import DEFAULT_METRIC, MetricLike, canonical_name, traits_of
 from nearkin.search.progress import progress_bar
@@ -37,8 +38,14 @@ class Index:
     metric : a metric's name, "precomputed", or a callable that takes two rows
     p : the exponent for "minkowski", which it selects if no metric is given
     method : "auto", "scan" or "tree". It changes the speed, never the answer.
-    n_jobs : the number of threads. None uses every core that the process may use.
+    n_jobs : the number of threads. None uses every core that the process may use, and -2 all but one.
     metric_params : `w` (column weights), `V` (variances), `VI` (inverse covariance), or a callable's keywords
+
+    Attributes
+    ----------
+    ids : the ids of the stored rows, ascending
+    n_features : the number of columns
+    metric, metric_params, method, n_jobs : the settings in effect. Only `n_jobs` can be changed.
     """
 
     def __init__(
@@ -56,9 +63,8 @@ class Index:
             raise ValueError(f"Precomputed matrix must be square, but its shape is {matrix.shape}")
         if traits_of(name).learns_from_rows and not holds_sparse:
             checked_dense(matrix, "X", FINITE, 1, own=False)
-        self._start(
-            fit_metric(name, p, metric_params, matrix, is_sparse=holds_sparse), method, n_jobs, holds_sparse
-        )
+        fitted = fit_metric(name, p, metric_params, matrix, is_sparse=holds_sparse)
+        self._start(fitted, method, n_jobs, holds_sparse)
         self._append(self._intake.stored(matrix, "X", self._threads))
 
     def _start(self, metric: Metric, method: Method, n_jobs: int | None, holds_sparse: bool) -> None:
@@ -121,9 +127,7 @@ class Index:
         if ids is not None or not segments:
             return self._intake.stored([], "rows", 1)
         matrix = stack([segment.live_rows() for segment in segments])
-        return (
-            matrix.copy() if is_sparse(matrix) else np.lib.stride_tricks.as_strided(matrix, writeable=False)
-        )
+        return matrix.copy() if is_sparse(matrix) else as_strided(matrix, writeable=False)
 
     def search(
         self, Q: MatrixLike | None, k: int, *, progress: bool = False
@@ -131,30 +135,26 @@ class Index:
         """The distances and ids of each query's k nearest rows, as two arrays of queries x k.
 
         A 1-D `Q` is one query. With `Q=None`, each stored row is a query and is left out of its own answer.
+        `progress` shows a bar on standard error.
         """
         segments = self._segments
         check_k(k, sum([segment.live_count for segment in segments]) - (Q is None))
         count, block, take = self._queries(Q, segments)
-        if count * int(k) > 1 << 20:
-            require_memory(
-                16 * count * int(k), f"{count:,} queries ask for {k:,} rows each", "ask for fewer at a time"
-            )
+        require_room_for_answers(count, int(k))
         if count <= block and not progress:
             queries, own_ids = take(slice(None))
             answers = blank_answers(count, int(k), NO_RADII, own_ids)
             search_all(segments, Request(queries, answers, self._threads))
             return answers.distances, answers.ids
         distances, ids, counts, *_ = blank_answers(count, int(k), NO_RADII, NO_IDS)
-        with progress_bar(
-            count * sum(len(segment.members.ids) for segment in segments), is_shown=progress
-        ) as advance:
+        pairs = count * sum(len(segment.members.ids) for segment in segments)
+        with progress_bar(pairs, is_shown=progress) as advance:
             for start in range(0, count, block):
                 part = slice(start, start + block)
                 queries, own_ids = take(part)
                 answers = Answers(distances[part], ids[part], counts[part], NO_RADII, own_ids)
-                search_all(
-                    segments, Request(queries, answers, self._threads, max(count - part.stop, 0), advance)
-                )
+                later = max(count - part.stop, 0)
+                search_all(segments, Request(queries, answers, self._threads, later, advance))
         return distances, ids
 
     def within(self, Q: MatrixLike | None, radius: ArrayLike) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -199,12 +199,9 @@ class Index:
         parts = []
         for segment in segments:
             matrix = segment.live_rows()
-            rows = (
-                {"values": matrix.data, "columns": matrix.indices, "starts": matrix.indptr}
-                if self._intake.holds_sparse
-                else matrix
-            )
-            parts.append({"ids": segment.live_ids(), "rows": rows})
+            if is_sparse(matrix):
+                rows = {"values": matrix.data, "columns": matrix.indices, "starts": matrix.indptr}
+            parts.append({"ids": segment.live_ids(), "rows": rows if is_sparse(matrix) else matrix})
         return {
             "metric": self.metric, "metric_params": self.metric_params, "n_features": self.n_features,
             "method": self._recipe.method, "n_jobs": self._n_jobs, "sparse": self._intake.holds_sparse,
@@ -254,8 +251,6 @@ class Index:
         return ids
 
     def _queries(self, Q: MatrixLike | None, segments: Segments) -> Queries:
-        return (
-            stored_queries(self._intake, segments)
-            if Q is None
-            else given_queries(self._intake, Q, self._threads)
-        )
+        if Q is None:
+            return stored_queries(self._intake, segments)
+        return given_queries(self._intake, Q, self._threads)

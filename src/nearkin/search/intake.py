@@ -1,28 +1,29 @@
 """Check the rows, queries and ids that an index is given."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from nearkin.search.arrays import Matrix, checked_dense, checked_sparse, is_sparse, to_dense
+from nearkin.search.arrays import Matrix, MatrixLike, checked_dense, checked_sparse, is_sparse, to_dense
 from nearkin.search.metrics.fitted import Metric
 
 
-def checked_ids(ids: Any) -> np.ndarray:
+def checked_ids(ids: ArrayLike | set[int]) -> np.ndarray:
     array = np.asarray(list(ids) if isinstance(ids, set | frozenset) else ids).ravel()
     if array.size and array.dtype.kind not in "iu":
         raise ValueError(f"ids must be whole numbers, not {array.dtype}")
     return array.astype(np.int64)
 
 
-def check_k(k: Any, available: int) -> None:
+def check_k(k: object, available: int) -> None:
     if not isinstance(k, (int, np.integer)) or isinstance(k, bool) or k < 1:
         raise ValueError(f"k must be a whole number of at least 1, not {k!r}")
     if k > available:
         raise ValueError(f"k is {k}, but there are only {max(available, 0)} rows to choose from")
 
 
-def first_matrix(X: Any) -> Any:
+def first_matrix(X: MatrixLike) -> Matrix:
     """The rows that an index starts with, before their values are checked."""
     matrix = X if is_sparse(X) else to_dense(X, "X")
     if 0 in matrix.shape:
@@ -36,23 +37,20 @@ class Intake(NamedTuple):
     metric: Metric
     holds_sparse: bool
 
-    def shaped(self, values: Any, name: str) -> Any:
+    def shaped(self, values: MatrixLike, name: str) -> Matrix:
         """A matrix of the index's width that can be sliced by rows. A 1-D input is one row."""
         width, is_compressed = self.metric.width, type(values) is not np.ndarray and is_sparse(values)
-        matrix = values if is_compressed else to_dense(values, name)
+        matrix = cast(Matrix, values) if is_compressed else to_dense(values, name)
         if matrix.ndim == 1:
             matrix = matrix.reshape(1, -1) if matrix.shape[0] else np.empty((0, width))
         if matrix.ndim != 2:
             raise ValueError(f"{name} must be one row or a matrix of rows, but its shape is {matrix.shape}")
         if matrix.shape[1] != width:
             raise ValueError(f"{name} has {matrix.shape[1]} columns, but the index has {width}")
-        return (
-            checked_sparse(matrix, name, self.metric.traits.domain)
-            if is_compressed or self.holds_sparse
-            else matrix
-        )
+        must_compress = is_compressed or self.holds_sparse
+        return checked_sparse(matrix, name, self.metric.traits.domain) if must_compress else matrix
 
-    def checked(self, shaped: Any, name: str, threads: int, *, own: bool, first_row: int = 0) -> Matrix:
+    def checked(self, shaped: Matrix, name: str, threads: int, *, own: bool, first_row: int = 0) -> Matrix:
         """What `shaped` returned, or a slice of it from `first_row` on, as kernels read it."""
         if self.holds_sparse:
             return shaped
@@ -60,5 +58,5 @@ class Intake(NamedTuple):
             to_dense(shaped, name), name, self.metric.traits.domain, threads, own=own, first_row=first_row
         )
 
-    def stored(self, values: Any, name: str, threads: int) -> Matrix:
+    def stored(self, values: MatrixLike, name: str, threads: int) -> Matrix:
         return self.checked(self.shaped(values, name), name, threads, own=True)

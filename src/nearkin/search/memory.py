@@ -6,11 +6,15 @@ _ALWAYS_FITS = 1 << 27
 
 
 def require_memory(size: float, cause: str, advice: str) -> None:
-    if size < _ALWAYS_FITS:
-        return
-    available = psutil.virtual_memory().available
-    if size > available:
+    if size >= _ALWAYS_FITS and size > (available := psutil.virtual_memory().available):
         raise ValueError(
             f"{cause}, which needs {size / 1e9:,.1f} GB of memory, "
             f"but {available / 1e9:,.1f} GB is free: {advice}"
+        )
+
+
+def require_room_for_answers(count: int, k: int) -> None:
+    if 16 * count * k >= _ALWAYS_FITS:
+        require_memory(
+            16 * count * k, f"{count:,} queries ask for {k:,} rows each", "ask for fewer at a time"
         )

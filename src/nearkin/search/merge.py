@@ -1,31 +1,20 @@
 """Partial answers, from indexes that each hold some of the rows, and their merge."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from nearkin.kernels.traversal import merge as kernels
+from nearkin.kernels.traversal.merge import Found
 from nearkin.kernels.traversal.ordering import SPARE
 from nearkin.search.memory import require_memory
-
-
-class Found(NamedTuple):
-    """Query i owns `[offsets[i]:offsets[i + 1]]` of the distances and the ids."""
-
-    distances: np.ndarray
-    ids: np.ndarray
-    offsets: np.ndarray
 
 
 def _joined(parts: Sequence[Found]) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
     starts = np.cumsum([0, *(len(part.ids) for part in parts)])
     require_memory(32 * starts[-1], f"the answers hold {starts[-1]:,} rows", "ask for fewer at a time")
-    return (
-        np.concatenate([part.distances for part in parts]),
-        np.concatenate([part.ids for part in parts]),
-        [part.offsets + start for part, start in zip(parts, starts, strict=False)],
-    )
+    distances, ids, offsets = zip(*parts, strict=True)
+    return np.concatenate(distances), np.concatenate(ids), list(map(np.add, offsets, starts, strict=False))
 
 
 def chain(parts: list[Found]) -> Found:

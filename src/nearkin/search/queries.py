@@ -1,11 +1,11 @@
 """The queries of one search, handed out in blocks so that converting them takes bounded memory."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.search.arrays import Matrix
+from nearkin.search.arrays import Matrix, MatrixLike
 from nearkin.search.intake import Intake
 from nearkin.search.request import NO_IDS
 from nearkin.search.segments import Segments, live_ids, take_rows
@@ -17,14 +17,14 @@ class Queries(NamedTuple):
     total: int
     block: int  # the most to take at once
     # From a slice or an array of positions to those queries, and for each the id to leave out.
-    take: Callable[[Any], tuple[Matrix, np.ndarray]]
+    take: Callable[[slice | np.ndarray], tuple[Matrix, np.ndarray]]
 
 
 def _block(intake: Intake, total: int) -> int:
     return max(total, 1) if intake.holds_sparse else max(256, _BLOCK_VALUES // intake.metric.width)
 
 
-def given_queries(intake: Intake, Q: Any, threads: int) -> Queries:
+def given_queries(intake: Intake, Q: MatrixLike, threads: int) -> Queries:
     shaped = intake.shaped(Q, "Q")
     total = shaped.shape[0]
     block = _block(intake, total)
@@ -42,6 +42,5 @@ def stored_queries(intake: Intake, segments: Segments) -> Queries:
     ids = live_ids(segments)
     if len(segments) == 1 and len(ids) == len(segments[0].members.ids):
         return Queries(len(ids), len(ids), lambda which: (segments[0].matrix[which], ids[which]))
-    return Queries(
-        len(ids), _block(intake, len(ids)), lambda which: (take_rows(segments, ids[which]), ids[which])
-    )
+    block = _block(intake, len(ids))
+    return Queries(len(ids), block, lambda which: (take_rows(segments, ids[which]), ids[which]))

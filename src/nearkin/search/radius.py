@@ -1,23 +1,23 @@
 """Radius search: find room for results whose number is not known in advance."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nearkin.kernels.traversal.collector import Answers, flatten
 from nearkin.search.memory import require_memory
 
 # ask(which queries, room for each, queries still to come) searches all segments. It counts every row found,
 # even without room.
-Ask = Callable[[Any, int, int], Answers]
+type Ask = Callable[[slice | np.ndarray, int, int], Answers]
 
 _SAMPLE_QUERIES = 32
 _BLOCK_PLACES = 1 << 24
 _RESULT_BYTES = 16
 
 
-def checked_radii(radius: Any, count: int) -> np.ndarray:
+def checked_radii(radius: ArrayLike, count: int) -> np.ndarray:
     radii = np.asarray(radius)
     if radii.dtype.kind not in "iuf" or not (radii >= 0).all():
         raise ValueError(f"radius must be a number of at least 0, not {radius!r}")
@@ -29,12 +29,9 @@ def checked_radii(radius: Any, count: int) -> np.ndarray:
 
 
 def _require_room(found: float, wording: str) -> None:
+    cause = f"the radius takes in {wording} {found:,.0f} rows over all queries"
     # Twice, because blocks are joined at the end.
-    require_memory(
-        2 * _RESULT_BYTES * found,
-        f"the radius takes in {wording} {found:,.0f} rows over all queries",
-        "use a smaller radius or fewer queries at a time",
-    )
+    require_memory(2 * _RESULT_BYTES * found, cause, "use a smaller radius or fewer queries at a time")
 
 
 def _usual_room(ask: Ask, count: int) -> int:

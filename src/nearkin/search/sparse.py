@@ -3,32 +3,33 @@
 from functools import cached_property
 
 import numpy as np
+lazy from scipy.sparse import csr_array
 
 from nearkin.kernels.metrics.distances import LANES
 from nearkin.kernels.traversal import sparse as kernels
 from nearkin.kernels.traversal.collector import Members, allocate_pending
 from nearkin.kernels.traversal.sparse import BLOCK, STRIP, Compressed, Side, SparseJob
-from nearkin.search.arrays import Matrix, aligned_empty, aligned_zeros
+from nearkin.search.arrays import aligned_empty, aligned_zeros
 from nearkin.search.metrics.fitted import Metric
 from nearkin.search.metrics.formulas import padded
 from nearkin.search.protocols import Plan
 from nearkin.search.request import Request
 
 
-def _compressed(matrix: Matrix) -> Compressed:
+def _compressed(matrix: csr_array) -> Compressed:
     # Copies only what is read-only or of another type, so that one compiled kernel serves all.
     parts = (matrix.indptr, np.int64), (matrix.indices, np.int32), (matrix.data, np.float64)
     return Compressed(*(np.require(array, dtype, ["C", "A", "W", "E"]) for array, dtype in parts))
 
 
-def _by_row(combine: np.ufunc, matrix: Matrix, values: np.ndarray) -> np.ndarray:
+def _by_row(combine: np.ufunc, matrix: csr_array, values: np.ndarray) -> np.ndarray:
     result, is_filled = np.zeros(matrix.shape[0]), np.diff(matrix.indptr) > 0
     result[is_filled] = combine.reduceat(values, matrix.indptr[:-1][is_filled])
     return result
 
 
 @np.errstate(over="ignore")
-def _terms_and_sizes(rule: int, matrix: Matrix) -> tuple[np.ndarray, np.ndarray]:
+def _terms_and_sizes(rule: int, matrix: csr_array) -> tuple[np.ndarray, np.ndarray]:
     """The values and row sizes with which a distance follows from size + size - 2 * shared sum."""
     values, lengths = matrix.data, np.diff(matrix.indptr)
     if rule == kernels.COSINE:
@@ -43,12 +44,12 @@ def _terms_and_sizes(rule: int, matrix: Matrix) -> tuple[np.ndarray, np.ndarray]
 
 
 class SparseSearcher:
-    def __init__(self, metric: Metric, matrix: Matrix) -> None:
+    def __init__(self, metric: Metric, matrix: csr_array) -> None:
         assert metric.formula is not None
         assert metric.formula.sparse_rule is not None
         self._metric, self._matrix, self._rule = metric, matrix, metric.formula.sparse_rule
 
-    def plan(self, queries: Matrix, k: int) -> Plan:
+    def plan(self, queries: csr_array, k: int) -> Plan:
         if self._rule == kernels.UNFILTERED:
             return Plan("loop", "this metric has no filter for sparse rows")
         return Plan("inverted index", "the rows are sparse")
@@ -58,15 +59,13 @@ class SparseSearcher:
         """Hashed features can have far more columns than entries. Only the used ones get a list then."""
         return np.unique(self._matrix.indices) if self._matrix.shape[1] > 8 * self._matrix.nnz else None
 
-    def _side(self, matrix: Matrix, *, by_column: bool) -> Side:
+    def _side(self, matrix: csr_array, *, by_column: bool) -> Side:
         values, sizes = _terms_and_sizes(self._rule, matrix)
         columns, width, used = matrix.indices, matrix.shape[1], self._used_columns
         if used is not None:
-            columns, width = (
-                np.where(np.isin(columns, used), np.searchsorted(used, columns), len(used)),
-                len(used) + 1,
-            )
-        terms = type(matrix)((values, columns, matrix.indptr), shape=(matrix.shape[0], width))
+            places = np.searchsorted(used, columns)
+            columns, width = np.where(np.isin(columns, used), places, len(used)), len(used) + 1
+        terms = csr_array((values, columns, matrix.indptr), shape=(matrix.shape[0], width))
         padded_sizes = aligned_zeros((len(sizes) + BLOCK,), np.float64)
         padded_sizes[: len(sizes)] = sizes
         return Side(_compressed(matrix), _compressed(terms.tocsc() if by_column else terms), padded_sizes)
@@ -94,17 +93,8 @@ class SparseSearcher:
         longest_pair = sum(int(np.diff(side.exact.starts).max()) for side in (rows, queries))
         width = max(2 * BLOCK, min(LANES * longest_pair, padded(metric.width)))
         cursors, common_count = rows.terms.starts[queries.terms.positions], self._common[1].shape[1]
-        shared = (
-            metric.space,
-            self._rule,
-            rows,
-            queries,
-            *self._common,
-            cursors,
-            members,
-            metric.scale,
-            request.answers,
-        )
+        sides = metric.space, self._rule, rows, queries, *self._common, cursors
+        shared = *sides, members, metric.scale, request.answers
 
         def work(first: int, last: int, stop: np.ndarray) -> None:
             sums, slots = aligned_empty((STRIP,), np.float64), last - first

@@ -12,29 +12,14 @@ where `first` and `second` are the row's two terms. Scores of HUGE and more give
 import math
 from typing import Any
 
-from numba import float32, int16, int32, int64, uint8, uint64, void
+from numba import float32, int16, int32, int64, types, uint8, uint64, void
 
 from nearkin.kernels.metrics.distances import LANES
+from nearkin.kernels.runtime import vectors as vec
 from nearkin.kernels.runtime.compiler import inline
+from nearkin.kernels.runtime.hints import Lanes, Pointer
 from nearkin.kernels.runtime.jit import Plugin, plugin
 from nearkin.kernels.runtime.pointers import Bytes, Floats, caller, pointing_to
-from nearkin.kernels.runtime.vectors import (
-    absolute,
-    convert,
-    count_bits,
-    lane_max,
-    lane_sum,
-    load,
-    mask_bits,
-    maximum,
-    minimum,
-    multiply_add,
-    nearest_whole,
-    reinterpret,
-    splat,
-    store,
-    where,
-)
 
 # A row's terms. A frame starts with the largest of each over its rows.
 FIRST, SECOND, ERROR, LENGTH = range(4)
@@ -56,7 +41,7 @@ GAP_CODE = -32768
 
 
 @inline
-def _set_gauge(gauge: Any, gain: float, offset: float, unit: float, spread: float) -> None:
+def _set_gauge(gauge: Pointer, gain: float, offset: float, unit: float, spread: float) -> None:
     pointing_to(gauge, int32)[START], pointing_to(gauge, float32)[GAIN] = 0, gain
     gauge[OFFSET], gauge[UNIT], gauge[SPREAD] = offset, unit, spread
     gauge[PER_FIRST] = gauge[PER_SECOND] = 0.0
@@ -64,42 +49,44 @@ def _set_gauge(gauge: Any, gain: float, offset: float, unit: float, spread: floa
 
 
 @inline
-def _residual(point: Any, frame: Any, j: int) -> Any:
-    return load(point, j, LANES) - load(frame, CENTRE + j, LANES)
+def _residual(point: Pointer, frame: Pointer, j: int) -> Lanes:
+    return vec.load(point, j, LANES) - vec.load(frame, CENTRE + j, LANES)
 
 
-def _dot_encoders(name: str, code_type: Any, row_shift: int) -> tuple[Plugin, Plugin]:
+def _dot_encoders(name: str, code_type: types.Type, row_shift: int) -> tuple[Plugin, Plugin]:
     """|x - q|² = |x|² + |q|² - 2 x·q, where the codes give x·q to within e_x |q| + |x̂| e_q."""
 
     @inline
-    def round_at_own_scale(point: Any, width: int, frame: Any, code: Any, shift: int) -> Any:
+    def round_at_own_scale(point: Pointer, width: int, frame: Pointer, code: Pointer, shift: int) -> Any:
         """Give the largest value the highest level. Returns the squared length and the step, in reaches,
         then the rounding error's length and the sum of the levels, in steps."""
-        peaks = squares = errors = sums = splat(0.0, LANES)
+        peaks = squares = errors = sums = vec.splat(0.0, LANES)
         for j in range(0, width, LANES):
             value = _residual(point, frame, j) * frame[PER_REACH]
-            peaks = maximum(absolute(value), peaks)
-            squares = multiply_add(value, value, squares)
-        square, peak = lane_sum(squares), max(lane_max(peaks), 1e-30)
+            peaks = vec.maximum(vec.absolute(value), peaks)
+            squares = vec.multiply_add(value, value, squares)
+        square, peak = vec.lane_sum(squares), max(vec.lane_max(peaks), 1e-30)
         if not square < 10 * HUGE:
             return math.inf, 0.0, 0.0, 0.0
         per_step = frame[LEVELS] / peak * frame[PER_REACH]
         for j in range(0, width, LANES):
             value = _residual(point, frame, j) * per_step
-            level = nearest_whole(value)
-            errors = multiply_add(value - level, value - level, errors)
+            level = vec.nearest_whole(value)
+            errors = vec.multiply_add(value - level, value - level, errors)
             sums += level
-            store(pointing_to(code, code_type), j, convert(convert(level, int32) + shift, code_type))
-        return square, peak / frame[LEVELS], math.sqrt(lane_sum(errors)), lane_sum(sums)
+            vec.store(
+                pointing_to(code, code_type), j, vec.convert(vec.convert(level, int32) + shift, code_type)
+            )
+        return square, peak / frame[LEVELS], math.sqrt(vec.lane_sum(errors)), vec.lane_sum(sums)
 
-    def row(point: Any, width: int, frame: Any, code: Any, terms: Any) -> None:
+    def row(point: Pointer, width: int, frame: Pointer, code: Pointer, terms: Pointer) -> None:
         square, step, error, _ = round_at_own_scale(point, width, frame, code, row_shift)
         # A row too long for float32 is still at least this far from any query that the filter takes.
         terms[FIRST] = square * (1 - SINGLE_MARGIN) if step > 0 else 5 * HUGE
         terms[SECOND], terms[ERROR] = step, error
         terms[LENGTH] = math.sqrt(square) / step + error if step > 0 else 0.0
 
-    def query(point: Any, width: int, frame: Any, code: Any, gauge: Any) -> None:
+    def query(point: Pointer, width: int, frame: Pointer, code: Pointer, gauge: Pointer) -> None:
         square, step, error, total = round_at_own_scale(point, width, frame, code, 0)
         if not square < HUGE / 10:
             _set_gauge(gauge, 0.0, -math.inf, 1.0, math.inf)
@@ -122,10 +109,10 @@ SHORT_DOT = _dot_encoders("short_dot", int16, 0)
 
 
 @inline
-def _clip_and_round(point: Any, frame: Any, j: int) -> tuple[Any, Any, Any]:
+def _clip_and_round(point: Pointer, frame: Pointer, j: int) -> tuple[Lanes, Lanes, Lanes]:
     value = _residual(point, frame, j) * (frame[LEVELS] * frame[PER_REACH])
-    clipped = minimum(maximum(value, -frame[LEVELS]), frame[LEVELS])
-    return value, clipped, nearest_whole(clipped)
+    clipped = vec.minimum(vec.maximum(value, -frame[LEVELS]), frame[LEVELS])
+    return value, clipped, vec.nearest_whole(clipped)
 
 
 def _byte_encoders(name: str, *, largest: bool) -> tuple[Plugin, Plugin]:
@@ -136,22 +123,25 @@ def _byte_encoders(name: str, *, largest: bool) -> tuple[Plugin, Plugin]:
     """
 
     @inline
-    def encode(point: Any, width: int, frame: Any, code: Any) -> tuple[float, float]:
-        errors = excesses = splat(0.0, LANES)
+    def encode(point: Pointer, width: int, frame: Pointer, code: Pointer) -> tuple[float, float]:
+        errors = excesses = vec.splat(0.0, LANES)
         for j in range(0, width, LANES):
             value, clipped, level = _clip_and_round(point, frame, j)
-            error, excess = absolute(clipped - level), minimum(absolute(value - clipped), 10 * HUGE)
-            errors = maximum(errors, error) if largest else errors + error
-            excesses = maximum(excesses, excess) if largest else excesses + excess
-            store(code, j, convert(convert(level, int32) + 128, uint8))
-        cut_off = min(lane_max(excesses) if largest else lane_sum(excesses), 10 * HUGE)
+            error, excess = (
+                vec.absolute(clipped - level),
+                vec.minimum(vec.absolute(value - clipped), 10 * HUGE),
+            )
+            errors = vec.maximum(errors, error) if largest else errors + error
+            excesses = vec.maximum(excesses, excess) if largest else excesses + excess
+            vec.store(code, j, vec.convert(vec.convert(level, int32) + 128, uint8))
+        cut_off = min(vec.lane_max(excesses) if largest else vec.lane_sum(excesses), 10 * HUGE)
         margin = SINGLE_MARGIN * (cut_off + 128 * (1 if largest else width))
-        return (lane_max(errors) if largest else lane_sum(errors)) + margin, cut_off
+        return (vec.lane_max(errors) if largest else vec.lane_sum(errors)) + margin, cut_off
 
-    def row(point: Any, width: int, frame: Any, code: Any, terms: Any) -> None:
+    def row(point: Pointer, width: int, frame: Pointer, code: Pointer, terms: Pointer) -> None:
         terms[FIRST], terms[SECOND] = encode(point, width, frame, code)
 
-    def query(point: Any, width: int, frame: Any, code: Any, gauge: Any) -> None:
+    def query(point: Pointer, width: int, frame: Pointer, code: Pointer, gauge: Pointer) -> None:
         error, cut_off = encode(point, width, frame, code)
         if cut_off > HUGE / 10:
             _set_gauge(gauge, 0.0, -math.inf, 1.0, math.inf)
@@ -170,27 +160,24 @@ MAX = _byte_encoders("max", largest=True)
 
 
 @inline
-def _round_with_gaps(point: Any, width: int, frame: Any, code: Any) -> tuple[float, float]:
-    errors, present = splat(0.0, LANES), width
+def _round_with_gaps(point: Pointer, width: int, frame: Pointer, code: Pointer) -> tuple[float, float]:
+    errors, present = vec.splat(0.0, LANES), width
     for j in range(0, width, LANES):
         value, clipped, level = _clip_and_round(point, frame, j)
-        errors = multiply_add(clipped - level, clipped - level, errors)
-        present -= count_bits(mask_bits(value != value))
-        store(
-            pointing_to(code, int16),
-            j,
-            convert(convert(where(value == value, level, GAP_CODE), int32), int16),
-        )
-    return math.sqrt(lane_sum(errors)) + 0.05, float(max(present, 1))
+        errors = vec.multiply_add(clipped - level, clipped - level, errors)
+        present -= vec.count_bits(vec.mask_bits(value != value))
+        level = vec.where(value == value, level, GAP_CODE)
+        vec.store(pointing_to(code, int16), j, vec.convert(vec.convert(level, int32), int16))
+    return math.sqrt(vec.lane_sum(errors)) + 0.05, float(max(present, 1))
 
 
 @encoder
-def gaps_row(point: Any, width: int, frame: Any, code: Any, terms: Any) -> None:
+def gaps_row(point: Pointer, width: int, frame: Pointer, code: Pointer, terms: Pointer) -> None:
     terms[FIRST], terms[SECOND] = _round_with_gaps(point, width, frame, code)
 
 
 @encoder
-def gaps_query(point: Any, width: int, frame: Any, code: Any, gauge: Any) -> None:
+def gaps_query(point: Pointer, width: int, frame: Pointer, code: Pointer, gauge: Pointer) -> None:
     error, present = _round_with_gaps(point, width, frame, code)
     step = frame[REACH] / frame[LEVELS]
     _set_gauge(gauge, error, 0.0, step * step * width * (1 - SINGLE_MARGIN), math.inf)
@@ -198,55 +185,55 @@ def gaps_query(point: Any, width: int, frame: Any, code: Any, gauge: Any) -> Non
 
 
 @inline
-def _pack_bits(point: Any, width: int, code: Any) -> tuple[float, float]:
+def _pack_bits(point: Pointer, width: int, code: Pointer) -> tuple[float, float]:
     """Returns the number of values other than 0, and of those other than 0 and 1."""
     present = others = 0
     for j in range(0, width, LANES):
-        value = load(point, j, LANES)
-        bits = mask_bits(value != 0.0)
+        value = vec.load(point, j, LANES)
+        bits = vec.mask_bits(value != 0.0)
         code[j >> 3] = bits
-        present += count_bits(bits)
-        others += count_bits(bits & mask_bits(value != 1.0))
+        present += vec.count_bits(bits)
+        others += vec.count_bits(bits & vec.mask_bits(value != 1.0))
     return float(present), float(others)
 
 
 @encoder
-def bits_row(point: Any, width: int, frame: Any, code: Any, terms: Any) -> None:
+def bits_row(point: Pointer, width: int, frame: Pointer, code: Pointer, terms: Pointer) -> None:
     terms[FIRST], terms[SECOND] = _pack_bits(point, width, code)
 
 
 @encoder
-def bits_query(point: Any, width: int, frame: Any, code: Any, gauge: Any) -> None:
+def bits_query(point: Pointer, width: int, frame: Pointer, code: Pointer, gauge: Pointer) -> None:
     present, others = _pack_bits(point, width, code)
     _set_gauge(gauge, 0.0, present, 1.0, others)
     gauge[PER_SECOND] = 1.0
 
 
 @encoder
-def set_query(point: Any, width: int, frame: Any, code: Any, gauge: Any) -> None:
+def set_query(point: Pointer, width: int, frame: Pointer, code: Pointer, gauge: Pointer) -> None:
     _set_gauge(gauge, _pack_bits(point, width, code)[0], -SINGLE_MARGIN, 1.0, 2 * SINGLE_MARGIN)
 
 
 @inline
-def _hash_to_bytes(point: Any, width: int, code: Any) -> float:
+def _hash_to_bytes(point: Pointer, width: int, code: Pointer) -> float:
     """Equal values get equal bytes. Returns the number of values that are not their own byte."""
     hashed = 0
     for j in range(0, width, LANES):
-        value = load(point, j, LANES)
-        byte = nearest_whole(minimum(maximum(value, 0.0), 255.0))
-        bits = reinterpret(value, uint64)
-        digest = convert(((bits ^ (bits >> 32)) * 0x1E3779B97F4A7C15) >> 56, uint8)
-        store(code, j, where(byte == value, convert(convert(byte, int32), uint8), digest))
-        hashed += count_bits(mask_bits(byte != value))
+        value = vec.load(point, j, LANES)
+        byte = vec.nearest_whole(vec.minimum(vec.maximum(value, 0.0), 255.0))
+        bits = vec.reinterpret(value, uint64)
+        digest = vec.convert(((bits ^ (bits >> 32)) * 0x1E3779B97F4A7C15) >> 56, uint8)
+        vec.store(code, j, vec.where(byte == value, vec.convert(vec.convert(byte, int32), uint8), digest))
+        hashed += vec.count_bits(vec.mask_bits(byte != value))
     return float(hashed)
 
 
 @encoder
-def category_row(point: Any, width: int, frame: Any, code: Any, terms: Any) -> None:
+def category_row(point: Pointer, width: int, frame: Pointer, code: Pointer, terms: Pointer) -> None:
     terms[FIRST], terms[SECOND] = 0.0, _hash_to_bytes(point, width, code)
 
 
 @encoder
-def category_query(point: Any, width: int, frame: Any, code: Any, gauge: Any) -> None:
+def category_query(point: Pointer, width: int, frame: Pointer, code: Pointer, gauge: Pointer) -> None:
     _set_gauge(gauge, 0.0, 0.0, 1.0, _hash_to_bytes(point, width, code))
     gauge[PER_SECOND] = 1.0

@@ -1,27 +1,19 @@
 """Code a segment's rows, leaf by leaf, into the panels that tiles read."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numba import int32
 
-from nearkin.kernels.filters.codes import (
-    CENTRE,
-    FIRST,
-    IS_IRREGULAR,
-    LEVELS,
-    PER_REACH,
-    REACH,
-    SECOND,
-    TERMS,
-    call_encode,
-)
+from nearkin.kernels.filters import codes
+from nearkin.kernels.filters.codes import CENTRE, FIRST, IS_IRREGULAR, LEVELS, PER_REACH, REACH, SECOND, TERMS
 from nearkin.kernels.filters.tiles import WORD_ROWS
 from nearkin.kernels.metrics.distances import LANES
-from nearkin.kernels.metrics.points import embed_vector, fetch, read_vector, rows_ahead
+from nearkin.kernels.metrics.points import MetricSpace, Rows, embed_vector, fetch, read_vector, rows_ahead
 from nearkin.kernels.runtime import cpu
 from nearkin.kernels.runtime.compiler import inline, lean
+from nearkin.kernels.runtime.hints import Lanes, Pointer
 from nearkin.kernels.runtime.jit import lean_kernel
 from nearkin.kernels.runtime.pointers import at, by_reference, pointing_to
 from nearkin.kernels.runtime.vectors import absolute, lane_max, load, maximum, minimum, splat, store, where
@@ -53,29 +45,23 @@ class Coder(NamedTuple):
 
 
 @inline
-def _median_of_three(a: Any, b: Any, c: Any) -> Any:
+def _median_of_three(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
     return maximum(minimum(a, b), minimum(maximum(a, b), c))
 
 
 @lean
-def _fit_frame(frame: Any, samples: Any, width: int) -> None:
+def _fit_frame(frame: Pointer, samples: np.ndarray, width: int) -> None:
     """Centre and reach come from medians, so that a few outliers do not coarsen the codes of the rest."""
     medians, reaches = at(samples, FRAME_SAMPLE), at(samples, FRAME_SAMPLE + 1)
     for j in range(0, width, LANES):
         for i in range(FRAME_SAMPLE):
             store(medians, i * LANES, load(at(samples, i), j, LANES))
         for i in range(FRAME_SAMPLE // 2):  # A tournament of threes: 27 to 9 to 3 to 1.
-            a, b, c = (
-                load(medians, 3 * i * LANES, LANES),
-                load(medians, (3 * i + 1) * LANES, LANES),
-                load(medians, (3 * i + 2) * LANES, LANES),
-            )
+            three = at(medians, 3 * i * LANES)
+            a, b, c = load(three, 0, LANES), load(three, LANES, LANES), load(three, 2 * LANES, LANES)
             a = where(a == a, a, where(b == b, b, c))
-            store(
-                medians,
-                (FRAME_SAMPLE + i) * LANES,
-                _median_of_three(a, where(b == b, b, a), where(c == c, c, a)),
-            )
+            median = _median_of_three(a, where(b == b, b, a), where(c == c, c, a))
+            store(medians, (FRAME_SAMPLE + i) * LANES, median)
         centre = load(medians, (FRAME_SAMPLE + FRAME_SAMPLE // 2 - 1) * LANES, LANES)
         store(frame, CENTRE + j, where(absolute(centre) < math.inf, centre, 0.0))
     for i in range(FRAME_SAMPLE):
@@ -93,7 +79,14 @@ def _fit_frame(frame: Any, samples: Any, width: int) -> None:
 
 @lean_kernel
 def encode_leaves(
-    space: Any, rows: Any, coder: Any, leaves: Any, first: int, last: int, samples: Any, code: Any
+    space: MetricSpace,
+    rows: Rows,
+    coder: Coder,
+    leaves: Leaves,
+    first: int,
+    last: int,
+    samples: np.ndarray,
+    code: np.ndarray,
 ) -> float:
     """Fill in the frames, codes and terms of some leaves. Returns the largest rounding error of a point."""
     space, rows, leaves = by_reference(space), by_reference(rows), by_reference(leaves)
@@ -122,7 +115,7 @@ def encode_leaves(
                 frame[IS_IRREGULAR] = 1.0
             point, error = embed_vector(space, vector, point_buffer)
             worst_error = max(worst_error, error) if error == error else math.inf
-            call_encode(coder.encode_row, point, width, frame, at(code), terms)
+            codes.call_encode(coder.encode_row, point, width, frame, at(code), terms)
             leaves.terms[0, place], leaves.terms[1, place] = terms[FIRST], terms[SECOND]
             largest = maximum(load(terms, 0, TERMS), largest)
             column = place & (panel - 1)

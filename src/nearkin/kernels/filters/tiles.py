@@ -6,38 +6,20 @@ their next lane, and so on. One vector load so serves many rows, against a query
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from llvmlite import ir
-from numba import float32, int16, int32, int64, uint8, uint16
+from numba import float32, int16, int32, int64, types, uint8, uint16
 
 from nearkin.kernels.filters import codes
 from nearkin.kernels.filters.codes import EXTRA, GAIN, GAP_CODE, GAUGE_SIZE, START, THRESHOLD
 from nearkin.kernels.runtime import cpu
-from nearkin.kernels.runtime.compiler import inline, instruction
+from nearkin.kernels.runtime import vectors as vec
+from nearkin.kernels.runtime.compiler import Description, inline, instruction
+from nearkin.kernels.runtime.hints import Lanes, Pointer
 from nearkin.kernels.runtime.jit import Plugin
 from nearkin.kernels.runtime.pointers import Bytes, Floats, Singles, at, caller, pointing_to
-from nearkin.kernels.runtime.vectors import (
-    Vector,
-    absolute,
-    bit_counts,
-    call_llvm,
-    convert,
-    load,
-    mask_bits,
-    maximum,
-    minimum,
-    multiply_add,
-    pair_sums,
-    reinterpret,
-    shuffle,
-    splat,
-    square_root,
-    store,
-    store_bits,
-    where,
-    zeros_like,
-)
+from nearkin.kernels.runtime.vectors import Vector
 from nearkin.kernels.traversal.collector import MOST_OFFERS
 from nearkin.kernels.traversal.ordering import SPARE
 
@@ -57,138 +39,139 @@ call_tile = caller(TILE)
 
 
 @inline
-def hit_words(scores: Any) -> Any:
+def hit_words(scores: Pointer) -> Pointer:
     return pointing_to(at(scores, STRIP_ROWS + SPARE), int64)
 
 
 @inline
-def words_with_hits(scores: Any, count: int) -> int:
-    return mask_bits(load(hit_words(scores), 0, WORDS) != 0) & ((1 << (count >> 6)) - 1)
+def words_with_hits(scores: Pointer, count: int) -> int:
+    return vec.mask_bits(vec.load(hit_words(scores), 0, WORDS) != 0) & ((1 << (count >> 6)) - 1)
 
 
-def _by_register(name: str, result: Any, *operands: Any) -> Any:
+def _cut(builder: ir.IRBuilder, value: ir.Value, count: int) -> list[ir.Value]:
+    size = value.type.count // count
+    return [vec.shuffle(builder, value, value, range(i * size, (i + 1) * size)) for i in range(count)]
+
+
+def _by_register(name: str, result: Vector) -> Description:
     """Apply an x86 instruction to each register's worth of wider vectors."""
 
-    def emit(builder: Any, *values: Any) -> Any:
+    def emit(builder: ir.IRBuilder, *values: ir.Value) -> ir.Value:
         count = cpu.TILE_BYTES // cpu.REGISTER_BYTES
         part_type = ir.VectorType(ir.IntType(result.dtype.bitwidth), result.lanes // count)
-        sizes = [operand.lanes // count for operand in operands]
-        parts = [
-            call_llvm(
-                builder,
-                name,
-                part_type,
-                *(
-                    shuffle(builder, v, v, range(i * n, (i + 1) * n))
-                    for v, n in zip(values, sizes, strict=True)
-                ),
-            )
-            for i in range(count)
-        ]
+        pieces = zip(*(_cut(builder, value, count) for value in values), strict=True)
+        parts = [vec.call_llvm(builder, name, part_type, *operands) for operands in pieces]
         while len(parts) > 1:
             pairs = zip(parts[::2], parts[1::2], strict=True)
-            parts = [shuffle(builder, low, high, range(2 * low.type.count)) for low, high in pairs]
+            parts = [vec.shuffle(builder, low, high, range(2 * low.type.count)) for low, high in pairs]
         return parts[0]
 
     return result, emit
 
 
 @instruction
-def _add_byte_products(total: Any, unsigned: Any, signed: Any) -> Any:
-    return _by_register(f"llvm.x86.avx512.vpdpbusd.{8 * cpu.REGISTER_BYTES}", total, total, unsigned, signed)
+def _add_byte_products(total: Vector, unsigned: Vector, signed: Vector) -> Description:
+    return _by_register(f"llvm.x86.avx512.vpdpbusd.{8 * cpu.REGISTER_BYTES}", total)
 
 
 @instruction
-def _x86_byte_gap_sums(left: Any, right: Any) -> Any:
+def _x86_byte_gap_sums(left: types.Type, right: types.Type) -> Description:
     name = "llvm.x86.avx512.psad.bw.512" if cpu.REGISTER_BYTES == 64 else "llvm.x86.avx2.psad.bw"
-    return _by_register(name, Vector(int64, left.lanes // 8), left, right)
+    return _by_register(name, Vector(int64, left.lanes // 8))
 
 
 @inline
-def _portable_byte_gap_sums(left: Any, right: Any) -> Any:
-    pairs = pair_sums(convert(maximum(left, right) - minimum(left, right), uint16))
-    return pair_sums(convert(pair_sums(convert(pairs, int32)), int64))
+def _portable_byte_gap_sums(left: Lanes, right: Lanes) -> Lanes:
+    pairs = vec.pair_sums(vec.convert(vec.maximum(left, right) - vec.minimum(left, right), uint16))
+    return vec.pair_sums(vec.convert(vec.pair_sums(vec.convert(pairs, int32)), int64))
 
 
 _byte_gap_sums = _x86_byte_gap_sums if cpu.has("avx2") else _portable_byte_gap_sums
 
 
-def _add_products(total: Any, rows: Any, query: Any) -> Any:
-    return _add_byte_products(total, rows, query)
+def _add_products(total: Lanes, rows: Lanes, query: Lanes) -> Lanes:
+    return _add_byte_products(total, vec.reinterpret(rows, uint8), vec.reinterpret(query, uint8))
 
 
-def _add_short_products(total: Any, rows: Any, query: Any) -> Any:
-    return total + pair_sums(
-        convert(reinterpret(rows, int16), int32) * convert(reinterpret(query, int16), int32)
+def _add_short_products(total: Lanes, rows: Lanes, query: Lanes) -> Lanes:
+    return total + vec.pair_sums(
+        vec.convert(vec.reinterpret(rows, int16), int32) * vec.convert(vec.reinterpret(query, int16), int32)
     )
 
 
-def _add_gaps(total: Any, rows: Any, query: Any) -> Any:
-    return total + _byte_gap_sums(reinterpret(rows, uint8), reinterpret(query, uint8))
+def _add_gaps(total: Lanes, rows: Lanes, query: Lanes) -> Lanes:
+    return total + _byte_gap_sums(vec.reinterpret(rows, uint8), vec.reinterpret(query, uint8))
 
 
-def _keep_largest_gap(total: Any, rows: Any, query: Any) -> Any:
-    x, q = reinterpret(rows, uint8), reinterpret(query, uint8)
-    return reinterpret(maximum(reinterpret(total, uint8), maximum(x, q) - minimum(x, q)), int32)
+def _keep_largest_gap(total: Lanes, rows: Lanes, query: Lanes) -> Lanes:
+    x, q = vec.reinterpret(rows, uint8), vec.reinterpret(query, uint8)
+    return vec.reinterpret(
+        vec.maximum(vec.reinterpret(total, uint8), vec.maximum(x, q) - vec.minimum(x, q)), int32
+    )
 
 
-def _add_shared_squares(total: Any, rows: Any, query: Any) -> Any:
-    x, q = reinterpret(rows, int16), reinterpret(query, int16)
-    gap = convert(where((x != GAP_CODE) & (q != GAP_CODE), x - q, 0), int32)
-    return total + pair_sums(gap * gap)
+def _add_shared_squares(total: Lanes, rows: Lanes, query: Lanes) -> Lanes:
+    x, q = vec.reinterpret(rows, int16), vec.reinterpret(query, int16)
+    gap = vec.convert(vec.where((x != GAP_CODE) & (q != GAP_CODE), x - q, 0), int32)
+    return total + vec.pair_sums(gap * gap)
 
 
-def _add_common_bits(total: Any, rows: Any, query: Any) -> Any:
-    return total + bit_counts(rows & query)
+def _add_common_bits(total: Lanes, rows: Lanes, query: Lanes) -> Lanes:
+    return total + vec.bit_counts(rows & query)
 
 
-def _add_unequal_bytes(total: Any, rows: Any, query: Any) -> Any:
-    unequal = minimum(reinterpret(rows ^ query, uint8), 1)
-    return total + _byte_gap_sums(unequal, zeros_like(unequal))
+def _add_unequal_bytes(total: Lanes, rows: Lanes, query: Lanes) -> Lanes:
+    unequal = vec.minimum(vec.reinterpret(rows ^ query, uint8), 1)
+    return total + _byte_gap_sums(unequal, vec.zeros_like(unequal))
 
 
 @inline
-def _single(total: Any) -> Any:
-    return convert(convert(total, int32), float32)
+def _single(total: Lanes) -> Lanes:
+    return vec.convert(vec.convert(total, int32), float32)
 
 
-def _dot_score(total: Any, square: Any, step: Any, gain: float, _: float) -> Any:
-    return multiply_add(_single(total) * step, gain, square)
+def _dot_score(total: Lanes, square: Lanes, step: Lanes, gain: float, _: float) -> Lanes:
+    return vec.multiply_add(_single(total) * step, gain, square)
 
 
-def _sum_score(total: Any, error: Any, cut_off: Any, query_cut_off: float, _: float) -> Any:
-    return _single(total) + absolute(cut_off - query_cut_off) - error
+def _sum_score(total: Lanes, error: Lanes, cut_off: Lanes, query_cut_off: float, _: float) -> Lanes:
+    return _single(total) + vec.absolute(cut_off - query_cut_off) - error
 
 
-def _max_score(total: Any, error: Any, cut_off: Any, query_cut_off: float, _: float) -> Any:
-    halves = maximum(reinterpret(total, uint8), reinterpret(total >> 16, uint8))
-    largest = reinterpret(maximum(halves, reinterpret(reinterpret(halves, int32) >> 8, uint8)), int32) & 255
-    return maximum(_single(largest), absolute(cut_off - query_cut_off)) - error
+def _max_score(total: Lanes, error: Lanes, cut_off: Lanes, query_cut_off: float, _: float) -> Lanes:
+    halves = vec.maximum(vec.reinterpret(total, uint8), vec.reinterpret(total >> 16, uint8))
+    shifted = vec.reinterpret(vec.reinterpret(halves, int32) >> 8, uint8)
+    largest = vec.reinterpret(vec.maximum(halves, shifted), int32) & 255
+    return vec.maximum(_single(largest), vec.absolute(cut_off - query_cut_off)) - error
 
 
-def _gaps_score(total: Any, error: Any, present: Any, query_error: float, query_present: float) -> Any:
-    length = maximum(0.0, square_root(_single(total)) - error - query_error)
-    return length * length / minimum(present, query_present)
+def _gaps_score(
+    total: Lanes, error: Lanes, present: Lanes, query_error: float, query_present: float
+) -> Lanes:
+    length = vec.maximum(0.0, vec.square_root(_single(total)) - error - query_error)
+    return length * length / vec.minimum(present, query_present)
 
 
-def _bits_score(total: Any, size: Any, _second: Any, _gain: float, _extra: float) -> Any:
-    return multiply_add(_single(total), -2.0, size)
+def _bits_score(total: Lanes, size: Lanes, _second: Lanes, _gain: float, _extra: float) -> Lanes:
+    return vec.multiply_add(_single(total), -2.0, size)
 
 
-def _jaccard_score(total: Any, size: Any, _second: Any, query_size: float, _extra: float) -> Any:
+def _jaccard_score(total: Lanes, size: Lanes, _second: Lanes, query_size: float, _extra: float) -> Lanes:
     union = size + query_size - _single(total)
-    return (union - _single(total)) / maximum(union, 1.0)
+    return (union - _single(total)) / vec.maximum(union, 1.0)
 
 
-def _dice_score(total: Any, size: Any, _second: Any, query_size: float, _extra: float) -> Any:
-    return multiply_add(_single(total), -2.0, size + query_size) / maximum(size + query_size, 1.0)
+def _dice_score(total: Lanes, size: Lanes, _second: Lanes, query_size: float, _extra: float) -> Lanes:
+    return vec.multiply_add(_single(total), -2.0, size + query_size) / vec.maximum(size + query_size, 1.0)
 
 
-def _category_score(total: Any, zero: Any, _second: Any, _gain: float, _extra: float) -> Any:
+def _category_score(total: Lanes, zero: Lanes, _second: Lanes, _gain: float, _extra: float) -> Lanes:
     return _single(total) + zero
 
 
-def _tile(name: str, lane_bytes: int, accumulate: Any, score: Any, queries: int) -> Plugin:
+def _tile(
+    name: str, lane_bytes: int, accumulate: Callable[..., Lanes], score: Callable[..., Lanes], queries: int
+) -> Plugin:
     """Make the tile for the first 2 or all 6 queries. It writes every score, and returns a bit for each
     query that has one within its threshold. Padding rows score NaN, because their first term is NaN."""
     lane = int32 if lane_bytes == 4 else int64
@@ -196,26 +179,36 @@ def _tile(name: str, lane_bytes: int, accumulate: Any, score: Any, queries: int)
     is_full = queries == TILE_QUERIES
 
     @inline
-    def start(gauges: Any, query: int) -> Any:
-        return splat(lane(pointing_to(at(gauges, query * GAUGE_SIZE), int32)[START]), panel)
+    def start(gauges: Pointer, query: int) -> Lanes:
+        return vec.splat(lane(pointing_to(at(gauges, query * GAUGE_SIZE), int32)[START]), panel)
 
     @inline
-    def finish(total: Any, firsts: Any, seconds: Any, row: int, gauges: Any, query: int, scores: Any) -> None:
+    def finish(
+        total: Lanes,
+        firsts: Pointer,
+        seconds: Pointer,
+        row: int,
+        gauges: Pointer,
+        query: int,
+        scores: Pointer,
+    ) -> None:
         gauge, scores = pointing_to(at(gauges, query * GAUGE_SIZE), float32), at(scores, query * SCORE_STRIDE)
-        value = score(total, load(firsts, row, panel), load(seconds, row, panel), gauge[GAIN], gauge[EXTRA])
-        store(scores, row, value)
-        store_bits(pointing_to(hit_words(scores), uint8), row, value <= gauge[THRESHOLD])
+        value = score(
+            total, vec.load(firsts, row, panel), vec.load(seconds, row, panel), gauge[GAIN], gauge[EXTRA]
+        )
+        vec.store(scores, row, value)
+        vec.store_bits(pointing_to(hit_words(scores), uint8), row, value <= gauge[THRESHOLD])
 
     def tile(
-        row_codes: Any,
+        row_codes: Pointer,
         lanes: int,
         count: int,
-        firsts: Any,
-        seconds: Any,
-        query_codes: Any,
+        firsts: Pointer,
+        seconds: Pointer,
+        query_codes: Pointer,
         query_bytes: int,
-        gauges: Any,
-        scores: Any,
+        gauges: Pointer,
+        scores: Pointer,
     ) -> int:
         q, stride, found = pointing_to(query_codes, lane), query_bytes // lane_bytes, 0
         for row in range(0, count, panel):
@@ -224,14 +217,14 @@ def _tile(name: str, lane_bytes: int, accumulate: Any, score: Any, queries: int)
             a, b, c = start(gauges, 0), start(gauges, 1), start(gauges, 2)
             d, e, f = start(gauges, 3), start(gauges, 4), start(gauges, 5)
             for j in range(lanes):
-                x = load(rows, j * panel, panel)
-                a = accumulate(a, x, splat(q[j], panel))
-                b = accumulate(b, x, splat(q[j + stride], panel))
+                x = vec.load(rows, j * panel, panel)
+                a = accumulate(a, x, vec.splat(q[j], panel))
+                b = accumulate(b, x, vec.splat(q[j + stride], panel))
                 if is_full:
-                    c = accumulate(c, x, splat(q[j + 2 * stride], panel))
-                    d = accumulate(d, x, splat(q[j + 3 * stride], panel))
-                    e = accumulate(e, x, splat(q[j + 4 * stride], panel))
-                    f = accumulate(f, x, splat(q[j + 5 * stride], panel))
+                    c = accumulate(c, x, vec.splat(q[j + 2 * stride], panel))
+                    d = accumulate(d, x, vec.splat(q[j + 3 * stride], panel))
+                    e = accumulate(e, x, vec.splat(q[j + 4 * stride], panel))
+                    f = accumulate(f, x, vec.splat(q[j + 5 * stride], panel))
             finish(a, firsts, seconds, row, gauges, 0, scores)
             finish(b, firsts, seconds, row, gauges, 1, scores)
             if is_full:
@@ -266,8 +259,8 @@ def _step(
     value_bits: int,
     lane_bytes: int,
     encoders: tuple[Plugin, Plugin],
-    accumulate: Any,
-    score: Any,
+    accumulate: Callable[..., Lanes],
+    score: Callable[..., Lanes],
     levels: Callable[[int], int] = lambda width: 127,
 ) -> Step:
     accumulate, score = inline(accumulate), inline(score)

@@ -6,27 +6,17 @@ gives the same bits. A formula may overwrite `x`, but not `q`.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from numba import float64, int64
 
 from nearkin.kernels.metrics.sines import write_sines_and_cosines
+from nearkin.kernels.runtime import vectors as vec
 from nearkin.kernels.runtime.compiler import inline, lean
+from nearkin.kernels.runtime.hints import Lanes, Pointer
 from nearkin.kernels.runtime.jit import plugin
 from nearkin.kernels.runtime.pointers import Floats, at, caller
-from nearkin.kernels.runtime.vectors import (
-    absolute,
-    convert,
-    lane_max,
-    lane_sum,
-    load,
-    maximum,
-    power,
-    splat,
-    square_root,
-    store,
-    where,
-)
 
 LANES = 8
 # A metric's settings: the exponent, the column count, and from TABLES on, vectors padded like a row.
@@ -39,45 +29,45 @@ call_distance = caller(DISTANCE)
 distance = plugin(DISTANCE)
 
 
-def _fold(term: Any, *, largest: bool = False) -> Any:
+def _fold(term: Callable[..., Lanes], *, largest: bool = False) -> Any:
     """Make `f(x, q, width)`: the sum, or the largest, of `term(x[j], q[j])`."""
     term = inline(term)
 
-    def fold(x: Any, q: Any, width: int) -> float:
-        total = splat(0.0, LANES)
+    def fold(x: Pointer, q: Pointer, width: int) -> float:
+        total = vec.splat(0.0, LANES)
         for j in range(0, width, LANES):
-            value = term(load(x, j, LANES), load(q, j, LANES))
-            total = maximum(value, total) if largest else total + value
-        return lane_max(total) if largest else lane_sum(total)
+            value = term(vec.load(x, j, LANES), vec.load(q, j, LANES))
+            total = vec.maximum(value, total) if largest else total + value
+        return vec.lane_max(total) if largest else vec.lane_sum(total)
 
     return inline(fold)
 
 
 dot = _fold(lambda x, q: x * q)
 squared_gaps = _fold(lambda x, q: (x - q) * (x - q))
-_summed_gaps = _fold(lambda x, q: absolute(x - q))
-_largest_gap = _fold(lambda x, q: absolute(x - q), largest=True)
-_unequal = _fold(lambda x, q: convert(x != q, float64))
-_in_one = _fold(lambda x, q: convert((x != 0.0) ^ (q != 0.0), float64))
-_in_both = _fold(lambda x, q: convert((x != 0.0) & (q != 0.0), float64))
-_summed_maxima = _fold(lambda x, q: maximum(x, q))
-largest_magnitude = _fold(lambda x, q: absolute(x), largest=True)
+_summed_gaps = _fold(lambda x, q: vec.absolute(x - q))
+_largest_gap = _fold(lambda x, q: vec.absolute(x - q), largest=True)
+_unequal = _fold(lambda x, q: vec.convert(x != q, float64))
+_in_one = _fold(lambda x, q: vec.convert((x != 0.0) ^ (q != 0.0), float64))
+_in_both = _fold(lambda x, q: vec.convert((x != 0.0) & (q != 0.0), float64))
+_summed_maxima = _fold(lambda x, q: vec.maximum(x, q))
+largest_magnitude = _fold(lambda x, q: vec.absolute(x), largest=True)
 
 
 @inline
-def _subtract(x: Any, q: Any, width: int) -> None:
+def _subtract(x: Pointer, q: Pointer, width: int) -> None:
     for j in range(0, width, LANES):
-        store(x, j, load(x, j, LANES) - load(q, j, LANES))
+        vec.store(x, j, vec.load(x, j, LANES) - vec.load(q, j, LANES))
 
 
 @inline
-def divide(x: Any, divisor: float, width: int) -> None:
+def divide(x: Pointer, divisor: float, width: int) -> None:
     for j in range(0, width, LANES):
-        store(x, j, load(x, j, LANES) / divisor)
+        vec.store(x, j, vec.load(x, j, LANES) / divisor)
 
 
 @lean
-def _rescaled_length(x: Any, width: int) -> float:
+def _rescaled_length(x: Pointer, width: int) -> float:
     scale = largest_magnitude(x, x, width)
     if scale == 0 or scale == math.inf:
         return scale
@@ -86,13 +76,13 @@ def _rescaled_length(x: Any, width: int) -> float:
 
 
 @inline
-def _length(x: Any, width: int) -> float:
+def _length(x: Pointer, width: int) -> float:
     total = dot(x, x, width)
     return math.sqrt(total) if SAFE_LOW < total < SAFE_HIGH else _rescaled_length(x, width)
 
 
 @distance
-def euclidean(x: Any, q: Any, width: int, settings: Any) -> float:
+def euclidean(x: Pointer, q: Pointer, width: int, settings: Pointer) -> float:
     total = squared_gaps(x, q, width)
     if SAFE_LOW < total < SAFE_HIGH:
         return math.sqrt(total)
@@ -101,43 +91,43 @@ def euclidean(x: Any, q: Any, width: int, settings: Any) -> float:
 
 
 @distance
-def squared_euclidean(x: Any, q: Any, width: int, settings: Any) -> float:
+def squared_euclidean(x: Pointer, q: Pointer, width: int, settings: Pointer) -> float:
     return squared_gaps(x, q, width)
 
 
 @distance
-def manhattan(x: Any, q: Any, width: int, settings: Any) -> float:
+def manhattan(x: Pointer, q: Pointer, width: int, settings: Pointer) -> float:
     return _summed_gaps(x, q, width)
 
 
 @distance
-def chebyshev(x: Any, q: Any, width: int, settings: Any) -> float:
+def chebyshev(x: Pointer, q: Pointer, width: int, settings: Pointer) -> float:
     return _largest_gap(x, q, width)
 
 
 @lean
-def _power_sum(gaps: Any, width: int, p: float, weights: Any, weighted: bool) -> float:
-    total = splat(0.0, LANES)
+def _power_sum(gaps: Pointer, width: int, p: float, weights: Pointer, weighted: bool) -> float:
+    total = vec.splat(0.0, LANES)
     # pow is far slower than the products and the root that these exponents need.
     is_simple, is_whole = p <= 16 and 2 * p == int(2 * p), p == int(p)
     for j in range(0, width, LANES):
-        gap = term = load(gaps, j, LANES)
+        gap = term = vec.load(gaps, j, LANES)
         if is_simple:
-            term = gap if is_whole else square_root(gap)
+            term = gap if is_whole else vec.square_root(gap)
             for _ in range(int(p) - is_whole):
                 term *= gap
         else:
-            term = power(gap, p)
-        total += term * load(weights, j, LANES) if weighted else term
-    return lane_sum(total)
+            term = vec.power(gap, p)
+        total += term * vec.load(weights, j, LANES) if weighted else term
+    return vec.lane_sum(total)
 
 
 @lean
-def _minkowski(x: Any, q: Any, width: int, settings: Any, weighted: bool) -> float:
+def _minkowski(x: Pointer, q: Pointer, width: int, settings: Pointer, weighted: bool) -> float:
     p, weights = settings[EXPONENT], at(settings, TABLES)
     for j in range(0, width, LANES):
-        gap = absolute(load(x, j, LANES) - load(q, j, LANES))
-        store(x, j, where(load(weights, j, LANES) > 0.0, gap, 0.0) if weighted else gap)
+        gap = vec.absolute(vec.load(x, j, LANES) - vec.load(q, j, LANES))
+        vec.store(x, j, vec.where(vec.load(weights, j, LANES) > 0.0, gap, 0.0) if weighted else gap)
     scale = 1.0
     total = 0.0 if p == math.inf else _power_sum(x, width, p, weights, weighted)
     if not SAFE_LOW < total < SAFE_HIGH:
@@ -150,17 +140,17 @@ def _minkowski(x: Any, q: Any, width: int, settings: Any, weighted: bool) -> flo
 
 
 @distance
-def minkowski(x: Any, q: Any, width: int, settings: Any) -> float:
+def minkowski(x: Pointer, q: Pointer, width: int, settings: Pointer) -> float:
     return _minkowski(x, q, width, settings, False)
 
 
 @distance
-def weighted_minkowski(x: Any, q: Any, width: int, settings: Any) -> float:
+def weighted_minkowski(x: Pointer, q: Pointer, width: int, settings: Pointer) -> float:
     return _minkowski(x, q, width, settings, True)
 
 
 @distance
-def mahalanobis(x: Any, q: Any, width: int, settings: Any) -> float:
+def mahalanobis(x: Pointer, q: Pointer, width: int, settings: Pointer) -> float:
     """The length of the difference, after multiplying it by the matrix in `settings`."""
     _subtract(x, q, width)
     stride = (width + LANES - 1) // LANES * LANES
@@ -171,37 +161,37 @@ def mahalanobis(x: Any, q: Any, width: int, settings: Any) -> float:
 
 
 @distance
-def cosine(x: Any, q: Any, width: int, settings: Any) -> float:
+def cosine(x: Pointer, q: Pointer, width: int, settings: Pointer) -> float:
     """Takes unit vectors. The difference keeps small angles; the product gives right angles exactly 1."""
     similarity = dot(x, q, width)
     return min(1.0 - similarity, 2.0) if similarity < 0.25 else 0.5 * squared_gaps(x, q, width)
 
 
 @distance
-def hamming(x: Any, q: Any, width: int, settings: Any) -> float:
+def hamming(x: Pointer, q: Pointer, width: int, settings: Pointer) -> float:
     return _unequal(x, q, width) / settings[COLUMNS]
 
 
 @distance
-def jaccard(x: Any, q: Any, width: int, settings: Any) -> float:
+def jaccard(x: Pointer, q: Pointer, width: int, settings: Pointer) -> float:
     in_one = _in_one(x, q, width)
     return in_one / max(in_one + _in_both(x, q, width), 1.0)
 
 
 @distance
-def dice(x: Any, q: Any, width: int, settings: Any) -> float:
+def dice(x: Pointer, q: Pointer, width: int, settings: Pointer) -> float:
     in_one = _in_one(x, q, width)
     return in_one / max(in_one + 2 * _in_both(x, q, width), 1.0)
 
 
 @distance
-def weighted_jaccard(x: Any, q: Any, width: int, settings: Any) -> float:
+def weighted_jaccard(x: Pointer, q: Pointer, width: int, settings: Pointer) -> float:
     union = _summed_maxima(x, q, width)
     return _summed_gaps(x, q, width) / union if union > 0 else 0.0
 
 
 @distance
-def haversine(x: Any, q: Any, width: int, settings: Any) -> float:
+def haversine(x: Pointer, q: Pointer, width: int, settings: Pointer) -> float:
     write_sines_and_cosines((x[0] - q[0]) / 2, (x[1] - q[1]) / 2, x[0], q[0], x)
     north, east, rings = x[0], x[1], x[2] * x[3]
     half_chord_squared = north * north + rings * east * east
@@ -209,11 +199,11 @@ def haversine(x: Any, q: Any, width: int, settings: Any) -> float:
 
 
 @distance
-def nan_euclidean(x: Any, q: Any, width: int, settings: Any) -> float:
-    missing = splat(0.0, LANES)
+def nan_euclidean(x: Pointer, q: Pointer, width: int, settings: Pointer) -> float:
+    missing = vec.splat(0.0, LANES)
     for j in range(0, width, LANES):
-        gap = load(x, j, LANES) - load(q, j, LANES)
-        missing += convert(gap != gap, float64)
-        store(x, j, where(gap == gap, gap, 0.0))
-    shared = width - lane_sum(missing)
+        gap = vec.load(x, j, LANES) - vec.load(q, j, LANES)
+        missing += vec.convert(gap != gap, float64)
+        vec.store(x, j, vec.where(gap == gap, gap, 0.0))
+    shared = width - vec.lane_sum(missing)
     return _length(x, width) * math.sqrt(width / shared) if shared > 0 else math.inf

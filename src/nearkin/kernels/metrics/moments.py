@@ -1,12 +1,12 @@
 """Sums of products in one fixed order. BLAS would let the CPU and the thread count change the last bit."""
 
-from typing import Any
+import numpy as np
 
 from nearkin.kernels.runtime.jit import kernel
 
 
 @kernel
-def add_products(rows: Any, sums: Any) -> None:
+def add_products(rows: np.ndarray, sums: np.ndarray) -> None:
     """Add `rows.T @ rows` to the lower triangle of `sums`. The rows come in fours."""
     for first in range(0, rows.shape[0], 4):
         a, b, c, d = rows[first], rows[first + 1], rows[first + 2], rows[first + 3]

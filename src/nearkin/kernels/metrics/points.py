@@ -2,23 +2,17 @@
 
 import math
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numba
 import numpy as np
 from numba import boolean, float64, int64, void
 
-from nearkin.kernels.metrics.distances import (
-    LANES,
-    SAFE_HIGH,
-    SAFE_LOW,
-    TABLES,
-    divide,
-    dot,
-    largest_magnitude,
-)
+from nearkin.kernels.metrics import distances
+from nearkin.kernels.metrics.distances import LANES, SAFE_HIGH, SAFE_LOW, TABLES
 from nearkin.kernels.metrics.sines import write_sines_and_cosines
 from nearkin.kernels.runtime.compiler import inline
+from nearkin.kernels.runtime.hints import Pointer
 from nearkin.kernels.runtime.jit import Plugin, lean_kernel, plugin
 from nearkin.kernels.runtime.pointers import Bytes, Floats, at, caller, pointing_to, prefetch
 from nearkin.kernels.runtime.vectors import convert, first_lanes, lane_sum, load, load_where, splat, store
@@ -55,7 +49,7 @@ class MetricSpace(NamedTuple):
 def reader(dtype: np.dtype) -> Plugin:
     element = numba.uint8 if dtype.kind == "b" else numba.from_dtype(dtype)
 
-    def read(raw: Any, width: int, out: Any) -> None:
+    def read(raw: Pointer, width: int, out: Pointer) -> None:
         values = pointing_to(raw, element)
         last = (width - 1) // LANES * LANES
         for j in range(0, last, LANES):
@@ -66,7 +60,7 @@ def reader(dtype: np.dtype) -> Plugin:
 
 
 @inline
-def fetch(rows: Any, row: int) -> None:
+def fetch(rows: Rows, row: int) -> None:
     """Start loading a row that is needed soon. The hardware follows on after the first lines."""
     start, size = at(rows.data, row), rows.data.shape[1]
     for offset in range(0, min(size, 4096), 64):
@@ -75,19 +69,19 @@ def fetch(rows: Any, row: int) -> None:
 
 
 @inline
-def rows_ahead(rows: Any) -> int:
+def rows_ahead(rows: Rows) -> int:
     """How far ahead to `fetch` when reading rows one after another."""
     return 2 + 2048 // (rows.data.shape[1] + 64)
 
 
 @inline
-def read_vector(space: Any, rows: Any, row: int, out: Any) -> bool:
+def read_vector(space: MetricSpace, rows: Rows, row: int, out: Pointer) -> bool:
     call_read(rows.read, at(rows.data, row), space.width, out)
     return space.prepare == 0 or call_prepare(space.prepare, out, space.width)
 
 
 @inline
-def embed_vector(space: Any, vector: Any, out: Any) -> tuple[Any, float]:
+def embed_vector(space: MetricSpace, vector: Pointer, out: Pointer) -> tuple[Pointer, float]:
     """The point that stands for a vector in the filter, and its rounding error."""
     if space.embed == 0:
         return vector, 0.0
@@ -95,7 +89,7 @@ def embed_vector(space: Any, vector: Any, out: Any) -> tuple[Any, float]:
 
 
 @lean_kernel
-def write_points(space: Any, rows: Any, picks: Any, points: Any) -> None:
+def write_points(space: MetricSpace, rows: Rows, picks: np.ndarray, points: np.ndarray) -> None:
     """`points` has one row more than there are picks, to work in."""
     for i in range(picks.size):
         vector = at(points, picks.size if space.embed else i)
@@ -104,27 +98,27 @@ def write_points(space: Any, rows: Any, picks: Any, points: Any) -> None:
 
 
 @inline
-def _normalise(x: Any, width: int) -> bool:
-    total = dot(x, x, width)
+def _normalise(x: Pointer, width: int) -> bool:
+    total = distances.dot(x, x, width)
     if not SAFE_LOW < total < SAFE_HIGH:
-        scale = largest_magnitude(x, x, width)
+        scale = distances.largest_magnitude(x, x, width)
         if scale == 0:
             return False
-        divide(x, scale, width)
-        total = dot(x, x, width)
-    divide(x, math.sqrt(total), width)
+        distances.divide(x, scale, width)
+        total = distances.dot(x, x, width)
+    distances.divide(x, math.sqrt(total), width)
     return True
 
 
 @plugin(PREPARE)
-def unit_length(x: Any, width: int) -> bool:
+def unit_length(x: Pointer, width: int) -> bool:
     return _normalise(x, width)
 
 
 @plugin(PREPARE)
-def centred_unit_length(x: Any, width: int) -> bool:
-    if largest_magnitude(x, x, width) > SAFE_HIGH:
-        divide(x, 2.0**64, width)
+def centred_unit_length(x: Pointer, width: int) -> bool:
+    if distances.largest_magnitude(x, x, width) > SAFE_HIGH:
+        distances.divide(x, 2.0**64, width)
     # Moving to the first value first makes a constant row exactly zero.
     first = x[0]
     for j in range(width):
@@ -139,18 +133,18 @@ def centred_unit_length(x: Any, width: int) -> bool:
 
 
 @plugin(EMBED)
-def scaled_columns(x: Any, width: int, settings: Any, out: Any) -> float:
+def scaled_columns(x: Pointer, width: int, settings: Pointer, out: Pointer) -> float:
     scales = at(settings, TABLES + (width + LANES - 1) // LANES * LANES)
     for j in range(0, width, LANES):
         store(out, j, load(x, j, LANES) * load(scales, j, LANES))
-    return EPSILON * width * largest_magnitude(out, out, width)
+    return EPSILON * width * distances.largest_magnitude(out, out, width)
 
 
 @plugin(EMBED)
-def multiplied(x: Any, width: int, settings: Any, out: Any) -> float:
+def multiplied(x: Pointer, width: int, settings: Pointer, out: Pointer) -> float:
     stride = (width + LANES - 1) // LANES * LANES
     for row in range(width):
-        out[row] = dot(at(settings, TABLES + row * stride), x, width)
+        out[row] = distances.dot(at(settings, TABLES + row * stride), x, width)
     # After the matrix come its columns' absolute sums. The bound also covers the exact formula's rounding.
     column_sums = at(settings, TABLES + width * stride)
     magnitude = 0.0
@@ -160,7 +154,7 @@ def multiplied(x: Any, width: int, settings: Any, out: Any) -> float:
 
 
 @plugin(EMBED)
-def on_sphere(x: Any, width: int, settings: Any, out: Any) -> float:
+def on_sphere(x: Pointer, width: int, settings: Pointer, out: Pointer) -> float:
     write_sines_and_cosines(x[0], x[1], x[0], x[1], out)
     ring = out[2]
     out[1], out[2], out[3] = ring * out[1], ring * out[3], 0.0

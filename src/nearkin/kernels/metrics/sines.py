@@ -1,9 +1,9 @@
 """Sines and cosines of four angles at once. Haversine would spend most of its time on libm's."""
 
 import math
-from typing import Any
 
 from nearkin.kernels.runtime.compiler import inline
+from nearkin.kernels.runtime.hints import Pointer
 from nearkin.kernels.runtime.vectors import absolute, first_lanes, nearest_whole, splat, store, where
 
 # π in two parts, the first so short that its small multiples are exact.
@@ -14,7 +14,9 @@ _TERMS = tuple((-1) ** n / math.factorial(2 * n + 1) for n in range(11, 0, -1))
 
 
 @inline
-def write_sines_and_cosines(sine_a: float, sine_b: float, cosine_a: float, cosine_b: float, out: Any) -> None:
+def write_sines_and_cosines(
+    sine_a: float, sine_b: float, cosine_a: float, cosine_b: float, out: Pointer
+) -> None:
     """For angles of up to a few turns. Good to a few units in the last place."""
     is_sine = first_lanes(2, 4)
     sines = where(first_lanes(1, 4), splat(sine_a, 4), sine_b)

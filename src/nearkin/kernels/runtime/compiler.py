@@ -10,14 +10,21 @@ from functools import cache
 from typing import Any
 
 import llvmlite.binding as llvm
-from numba import types
+from llvmlite import ir
+from numba import config, types
 from numba.core import compiler
+from numba.core.base import BaseContext
 from numba.core.codegen import JITCodeLibrary
 from numba.core.registry import cpu_target
 from numba.core.targetconfig import ConfigStack
+from numba.core.typing import Signature
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
 
+if config.DISABLE_JIT:
+    raise ImportError("nearkin's kernels run only as compiled code: unset NUMBA_DISABLE_JIT")
+
+type Description = tuple[types.Type, Callable[..., ir.Value]]  # a result's type, and how to emit its code
 # Explicit, because a function would otherwise inherit the flags of its first caller.
 FLAGS: dict[str, Any] = {"nogil": True, "fastmath": False, "error_model": "numpy"}
 LEAN_FLAGS = FLAGS | {"_nrt": False, "no_rewrites": True, "no_cfunc_wrapper": True}
@@ -26,10 +33,10 @@ LEAN_FLAGS = FLAGS | {"_nrt": False, "no_rewrites": True, "no_cfunc_wrapper": Tr
 class _HelperLibrary(JITCodeLibrary):
     _linking_libraries: list[Any]
 
-    def _optimize_functions(self, module: Any) -> None:
+    def _optimize_functions(self, module: llvm.ModuleRef) -> None:
         module.data_layout = self._codegen._data_layout
 
-    def add_linking_library(self, library: Any) -> None:
+    def add_linking_library(self, library: JITCodeLibrary) -> None:
         if isinstance(library, _HelperLibrary):
             self._linking_libraries += library._linking_libraries
         super().add_linking_library(library)
@@ -55,23 +62,23 @@ class _KernelLibrary(_HelperLibrary):
 class LeanPipeline(compiler.Compiler):
     """For the kernels and plug-ins that call helpers."""
 
-    def compile_extra(self, function: Any) -> Any:
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
         self.state.library = _KernelLibrary(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
         return super().compile_extra(function)
 
 
-def instruction(describe: Callable[..., tuple[Any, Callable[..., Any]]]) -> Any:
-    """Make a function for compiled code from `describe(*types) -> (result type, emit(builder, *values))`."""
+def instruction(describe: Callable[..., Description]) -> Any:
+    """Make a function for compiled code from `describe(*types)`."""
 
-    def stub(*_arguments: Any) -> Any:
+    def stub(*_arguments: object) -> Any:
         raise NotImplementedError(f"{describe.__name__} runs only in compiled code")
 
     class Template(AbstractTemplate):
         key = stub
         prefer_literal = True
 
-        def generic(self, arguments: Any, _keywords: Any) -> Any:
+        def generic(self, arguments: tuple[types.Type, ...], _keywords: object) -> Any:
             return describe(*arguments)[0](*arguments)
 
     stub.__name__, stub.__doc__ = describe.__name__, describe.__doc__
@@ -80,8 +87,10 @@ def instruction(describe: Callable[..., tuple[Any, Callable[..., Any]]]) -> Any:
     return stub
 
 
-def lowering(describe: Callable[..., tuple[Any, Callable[..., Any]]]) -> Callable[..., Any]:
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def lowering(describe: Callable[..., Description]) -> Callable[..., Any]:
+    def lower(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: ir.Value
+    ) -> ir.Value:
         builder.numba = context
         result = describe(*signature.args)[1](builder, *values)
         return context.get_dummy_value() if signature.return_type == types.void else result
@@ -101,10 +110,10 @@ def _translate(function: Callable[..., Any], argument_types: tuple[Any, ...], is
 
 
 def _helper(choose: Callable[..., Callable[..., Any]], is_inlined: bool) -> Any:
-    def describe(*given: Any) -> tuple[Any, Callable[..., Any]]:
+    def describe(*given: types.Type) -> Description:
         result = _translate(choose(*given), tuple(map(types.unliteral, given)), is_inlined)
 
-        def emit(builder: Any, *values: Any) -> Any:
+        def emit(builder: ir.IRBuilder, *values: ir.Value) -> ir.Value:
             builder.numba.add_linking_libs([result.library])
             return builder.numba.call_internal(builder, result.fndesc, result.signature, values)
 

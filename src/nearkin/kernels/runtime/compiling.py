@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any
 
 from numba.core import event
 
@@ -11,14 +10,14 @@ class _FirstCompile(event.Listener):
     def __init__(self, callback: Callable[[], None]) -> None:
         self._pending = [callback]
 
-    def on_start(self, event: Any) -> None:
+    def on_start(self, _: event.Event) -> None:
         if self._pending:
             self._pending.pop()()
 
-    def on_end(self, event: Any) -> None:
+    def on_end(self, _: event.Event) -> None:
         pass
 
 
-def on_first_compile(callback: Callable[[], None]) -> AbstractContextManager[Any]:
+def on_first_compile(callback: Callable[[], None]) -> AbstractContextManager[object]:
     """Within this context, call `callback` once, just before anything is compiled."""
     return event.install_listener("numba:compile", _FirstCompile(callback))

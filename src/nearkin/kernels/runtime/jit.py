@@ -14,10 +14,14 @@ from typing import Any
 
 import numba
 from numba.core import serialize
+from numba.core.base import BaseContext
 from numba.core.caching import NullCache
+from numba.core.codegen import Codegen
 from numba.core.compiler import CompileResult
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.dispatcher import Dispatcher
 from numba.core.runtime import rtsys
+from numba.core.typing import Signature
 from numba.misc.appdirs import user_cache_dir
 
 from nearkin.kernels.runtime.compiler import FLAGS, LEAN_FLAGS, LeanPipeline
@@ -57,13 +61,13 @@ class _KernelCache(NullCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
 
-    def _paths(self, signature: Any, codegen: Any) -> list[Path]:
+    def _paths(self, signature: Signature, codegen: Codegen) -> list[Path]:
         key = (self._function.__module__, tuple(getattr(signature, "args", signature)), codegen.magic_tuple())
         variant = hashlib.sha256(repr(key).encode()).hexdigest()[:16]
         name = f"{self._function.__name__}.{_sources_digest()}.{variant}.nbc"
         return [folder / name for folder in _cache_folders()]
 
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
+    def load_overload(self, sig: Signature, target_context: BaseContext) -> CompileResult | None:
         for path in self._paths(sig, target_context.codegen()):
             try:
                 stored = path.read_bytes()
@@ -75,7 +79,7 @@ class _KernelCache(NullCache):
                 return CompileResult._rebuild(target_context, *pickle.loads(stored[:-4]))
         return None
 
-    def save_overload(self, sig: Any, data: Any) -> None:
+    def save_overload(self, sig: Signature, data: CompileResult) -> None:
         if data.library.has_dynamic_globals:  # It holds addresses that only this process can use.
             return
         content = serialize.dumps(data._reduce())
@@ -93,12 +97,12 @@ def _checksum(content: bytes) -> bytes:
     return zlib.crc32(content, 1).to_bytes(4)  # Started from 1, so that a run of zeros does not pass.
 
 
-def _with_cache(compiled: Any, function: Callable[..., Any]) -> Any:
+def _with_cache(compiled: Dispatcher, function: Callable[..., Any]) -> Dispatcher:
     compiled._cache = _KernelCache(function)
     return compiled
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any]) -> Dispatcher:
     """Compile a function that Python calls: on first use, without the GIL, and cached on disk."""
     return _with_cache(numba.njit(no_cfunc_wrapper=True, **FLAGS)(function), function)
 
@@ -108,12 +112,12 @@ def helper(function: Callable[..., Any]) -> Any:
     return numba.extending.register_jitable(**FLAGS)(function)
 
 
-def lean_kernel(function: Callable[..., Any]) -> Any:
+def lean_kernel(function: Callable[..., Any]) -> Dispatcher:
     """A kernel that makes no arrays."""
     return _with_cache(numba.njit(pipeline_class=LeanPipeline, **LEAN_FLAGS)(function), function)
 
 
-def with_fixed_types(compiled: Any) -> Callable[..., Any]:
+def with_fixed_types(compiled: Dispatcher) -> Callable[..., Any]:
     """Skip Numba's typing of the arguments after the first call, which takes longer than a small search.
 
     Only for kernels whose arguments the engine makes itself, always with the same types.
@@ -135,12 +139,12 @@ class Plugin:
     Metrics, dtypes and tiles are plug-ins, so the large kernels compile once for all of them.
     """
 
-    def __init__(self, signature: Any, function: Any, name: str | None = None) -> None:
+    def __init__(self, signature: Signature, function: Callable[..., Any], name: str | None = None) -> None:
         if name:  # Functions from one factory need names of their own, for the cache and the linker.
             function.__name__ = function.__qualname__ = name
         self.signature, self.function = signature, function
 
-    def dispatcher(self) -> Any:
+    def dispatcher(self) -> Dispatcher:
         return numba.njit(pipeline_class=LeanPipeline, no_cpython_wrapper=True, **LEAN_FLAGS)(self.function)
 
     @cached_property
@@ -152,8 +156,8 @@ class Plugin:
         return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
 
 
-_LOADED: list[Any] = []  # Keeps the code behind every address alive.
+_LOADED: list[CompileResult] = []  # Keeps the code behind every address alive.
 
 
-def plugin(signature: Any) -> Callable[[Callable[..., Any]], Plugin]:
+def plugin(signature: Signature) -> Callable[[Callable[..., Any]], Plugin]:
     return lambda function: Plugin(signature, function)

@@ -6,10 +6,13 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.base import BaseContext
+from numba.core.datamodel import DataModelManager
+from numba.core.typing import Signature
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import lower_getattr_generic, models, register_model
 
-from nearkin.kernels.runtime.compiler import instruction
+from nearkin.kernels.runtime.compiler import Description, instruction
 from nearkin.kernels.runtime.vectors import INT32, call_llvm, llvm_type
 
 Floats = types.CPointer(types.float64)
@@ -20,7 +23,7 @@ Bytes = types.CPointer(types.uint8)
 class Reference(types.Type):
     """A pointer to a named tuple. By value, each call would copy seven words for every array in it."""
 
-    def __init__(self, target: Any) -> None:
+    def __init__(self, target: types.Type) -> None:
         self.target = target
         super().__init__(f"Reference({target})")
 
@@ -36,7 +39,7 @@ class Reference(types.Type):
 
 @register_model(Reference)
 class _ReferenceModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, reference: Reference) -> None:
+    def __init__(self, manager: DataModelManager, reference: Reference) -> None:
         super().__init__(manager, reference, manager.lookup(reference.target).get_value_type().as_pointer())
 
 
@@ -49,23 +52,25 @@ class _ReferenceFields(AttributeTemplate):
 
 
 @lower_getattr_generic(Reference)
-def _read_field(_context: Any, builder: Any, reference: Reference, value: Any, name: str) -> Any:
+def _read_field(
+    _context: BaseContext, builder: ir.IRBuilder, reference: Reference, value: ir.Value, name: str
+) -> ir.Value:
     position, member = reference.field(name)
     address = cgutils.gep_inbounds(builder, value, 0, position)
     return address if isinstance(member, Reference) else builder.load(address)
 
 
 @instruction
-def by_reference(named_tuple: Any) -> Any:
+def by_reference(named_tuple: types.Type) -> Description:
     """Valid until the calling function returns."""
     return Reference(named_tuple), cgutils.alloca_once_value
 
 
 @instruction
-def at(source: Any, *_index: Any) -> Any:
+def at(source: types.Type, *_index: types.Type) -> Description:
     """A pointer to `source[index]`, for a pointer or a C-ordered array. Trailing indices default to 0."""
 
-    def emit(builder: Any, value: Any, *index: Any) -> Any:
+    def emit(builder: ir.IRBuilder, value: ir.Value, *index: ir.Value) -> ir.Value:
         context = builder.numba
         index = tuple(context.cast(builder, i, t, types.int64) for i, t in zip(index, _index, strict=True))
         if isinstance(source, types.CPointer):
@@ -79,14 +84,14 @@ def at(source: Any, *_index: Any) -> Any:
 
 
 @instruction
-def pointing_to(_pointer: Any, dtype: Any) -> Any:
+def pointing_to(_pointer: types.Type, dtype: types.Type) -> Description:
     target = types.CPointer(dtype.instance_type)
     return target, lambda builder, value, _: builder.bitcast(value, llvm_type(builder, target))
 
 
 @instruction
-def prefetch(_pointer: Any) -> Any:
-    def emit(builder: Any, pointer: Any) -> None:
+def prefetch(_pointer: types.Type) -> Description:
+    def emit(builder: ir.IRBuilder, pointer: ir.Value) -> None:
         address = builder.bitcast(pointer, cgutils.voidptr_t)
         call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), address, INT32(0), INT32(3), INT32(1))
 
@@ -94,20 +99,20 @@ def prefetch(_pointer: Any) -> Any:
 
 
 @instruction
-def is_set(_flag: Any) -> Any:
+def is_set(_flag: types.Type) -> Description:
     """Read a byte that another thread may write."""
 
-    def emit(builder: Any, flag: Any) -> Any:
+    def emit(builder: ir.IRBuilder, flag: ir.Value) -> ir.Value:
         return cgutils.is_true(builder, builder.load_atomic(flag, "monotonic", 1))
 
     return types.boolean, emit
 
 
-def caller(signature: Any) -> Any:
+def caller(signature: Signature) -> Any:
     """Make `call(address, *arguments)`, which calls a plug-in of this signature."""
 
-    def describe(_address: Any, *given: Any) -> Any:
-        def emit(builder: Any, address: Any, *values: Any) -> Any:
+    def describe(_address: types.Type, *given: types.Type) -> Description:
+        def emit(builder: ir.IRBuilder, address: ir.Value, *values: ir.Value) -> ir.Value:
             pairs = zip(values, given, signature.args, strict=True)
             arguments = [builder.numba.cast(builder, value, has, wants) for value, has, wants in pairs]
             convention = builder.numba.call_conv

@@ -4,17 +4,17 @@ A method offers rows with a lower and an upper bound on their distance, in the f
 smallest upper bound limits the search, so most offers are dropped before their row is ever read.
 `settle` gives the rest their exact distance, which alone decides the result.
 
-The collector serves a batch of queries, one in each slot. A `job` has the fields `answers`, `members`,
-`scale` and `pending`, and the methods `fetch(row)` and `exact_distance(slot, row)`.
+The collector serves a batch of queries, one in each slot.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numba import int64
 
 from nearkin.kernels.runtime.compiler import inline, lean, method
+from nearkin.kernels.runtime.hints import Pointer
 from nearkin.kernels.runtime.jit import lean_kernel
 from nearkin.kernels.runtime.pointers import at, prefetch
 from nearkin.kernels.traversal.ordering import SPARE, kth_bound, sort_spread_pairs
@@ -64,41 +64,47 @@ class Pending(NamedTuple):
     found_ids: np.ndarray
 
 
+class Collecting(Protocol):
+    """What the collector needs of a job."""
+
+    answers: Answers
+    members: Members
+    scale: Scale
+    pending: Pending
+
+    def fetch(self, row: int) -> None: ...
+    def exact_distance(self, slot: int, row: int) -> float: ...
+
+
 SLOT = np.dtype([("query", "i8"), ("count", "i8"), ("review_at", "i8"), ("limit", "f8"), ("slack", "f8")])
 
 
 def allocate_pending(slots: int, k: int) -> Pending:
     capacity = 4 * k + 140 + MOST_OFFERS + SPARE
     found = (3, 2 * k + 256 + SPARE)
-    return Pending(
-        np.empty((slots, capacity)),
-        np.empty((slots, capacity)),
-        np.empty((slots, capacity), np.int32),
-        np.empty(slots, SLOT),
-        np.empty(found),
-        np.empty(found, np.int64),
-    )
+    offers = (np.empty((slots, capacity), dtype) for dtype in (np.float64, np.float64, np.int32))
+    return Pending._make([*offers, np.empty(slots, SLOT), np.empty(found), np.empty(found, np.int64)])
 
 
 @inline
-def depth(job: Any) -> int:
+def depth(job: Collecting) -> int:
     """How many upper bounds it takes to limit a search."""
     return job.answers.ids.shape[1] + (job.answers.own_ids.size > 0)
 
 
 @inline
-def wants_upper_bounds(job: Any) -> bool:
+def wants_upper_bounds(job: Collecting) -> bool:
     return job.answers.radii.size == 0
 
 
 @inline
-def lower_limit(state: Any, bound: float) -> None:
+def lower_limit(state: np.record, bound: float) -> None:
     limit = bound + abs(bound) * RELATIVE_MARGIN + state.slack
     state.limit = limit if limit < state.limit else state.limit
 
 
 @inline
-def _farthest_wanted(answers: Any, query: int) -> float:
+def _farthest_wanted(answers: Answers, query: int) -> float:
     if answers.radii.size:
         return answers.radii[query]
     k = answers.ids.shape[1]
@@ -106,13 +112,13 @@ def _farthest_wanted(answers: Any, query: int) -> float:
 
 
 @inline
-def _limit_to_answers(job: Any, state: Any) -> None:
+def _limit_to_answers(job: Collecting, state: np.record) -> None:
     reach = _farthest_wanted(job.answers, state.query) * job.scale.factor
     lower_limit(state, reach * reach if job.scale.power == 2 else reach)
 
 
 @inline
-def begin(job: Any, slot: int, query: int, slack: float) -> None:
+def begin(job: Collecting, slot: int, query: int, slack: float) -> None:
     """`slack` widens every limit, for rounding in the points that the filter compares."""
     state = job.pending.slots[slot]
     state.query, state.count, state.review_at = query, 0, 2 * depth(job) + 4
@@ -122,14 +128,14 @@ def begin(job: Any, slot: int, query: int, slack: float) -> None:
 
 
 @inline
-def free_places(job: Any, slot: int) -> tuple[Any, Any, Any]:
+def free_places(job: Collecting, slot: int) -> tuple[Pointer, ...]:
     """Where to write the lower bounds, upper bounds and rows of up to MOST_OFFERS offers."""
     pending, count = job.pending, job.pending.slots[slot].count
     return at(pending.lows, slot, count), at(pending.highs, slot, count), at(pending.rows, slot, count)
 
 
 @lean
-def _merge_found(job: Any, query: int, found: int) -> None:
+def _merge_found(job: Collecting, query: int, found: int) -> None:
     answers, pending = job.answers, job.pending
     k, earlier = answers.ids.shape[1], answers.counts[query]
     total = earlier + found
@@ -140,20 +146,14 @@ def _merge_found(job: Any, query: int, found: int) -> None:
     kept_distances, kept_ids = at(answers.distances, query), at(answers.ids, query)
     for i in range(earlier):
         distances[found + i], ids[found + i] = kept_distances[i], kept_ids[i]
-    distances, ids = sort_spread_pairs(
-        distances,
-        ids,
-        total,
-        at(pending.found_distances, 1),
-        at(pending.found_ids, 1),
-        at(pending.found_ids, 2),
-    )
+    spare = at(pending.found_distances, 1), at(pending.found_ids, 1), at(pending.found_ids, 2)
+    distances, ids = sort_spread_pairs(distances, ids, total, spare[0], spare[1], spare[2])
     for i in range(min(total, k)):
         kept_distances[i], kept_ids[i] = distances[i], ids[i]
 
 
 @lean
-def _verify(job: Any, slot: int, count: int) -> None:
+def _verify(job: Collecting, slot: int, count: int) -> None:
     """Move the slot's first `count` rows, and their copies, into the answers if they belong there."""
     answers, members, pending = job.answers, job.members, job.pending
     query, k = pending.slots[slot].query, answers.ids.shape[1]
@@ -178,17 +178,14 @@ def _verify(job: Any, slot: int, count: int) -> None:
             if found == k + 256:
                 _merge_found(job, query, found)
                 farthest, found = _farthest_wanted(answers, query), 0
-            row = (
-                members.next_copy[row]
-                if has_copies and measured[i] <= farthest and taken < most_copies
-                else -1
-            )
+            wants_copy = has_copies and measured[i] <= farthest and taken < most_copies
+            row = members.next_copy[row] if wants_copy else -1
     if found:
         _merge_found(job, query, found)
 
 
 @inline
-def _drop_beyond_limit(job: Any, slot: int) -> int:
+def _drop_beyond_limit(job: Collecting, slot: int) -> int:
     state, pending = job.pending.slots[slot], job.pending
     lows, highs, rows = at(pending.lows, slot), at(pending.highs, slot), at(pending.rows, slot)
     limit, kept = state.limit, 0
@@ -201,7 +198,7 @@ def _drop_beyond_limit(job: Any, slot: int) -> int:
 
 
 @lean
-def _tighten(job: Any, slot: int) -> int:
+def _tighten(job: Collecting, slot: int) -> int:
     state = job.pending.slots[slot]
     if wants_upper_bounds(job) and state.count > depth(job) + 2:
         bound = kth_bound(at(job.pending.highs, slot), state.count, depth(job), state.limit)
@@ -210,14 +207,14 @@ def _tighten(job: Any, slot: int) -> int:
 
 
 @inline
-def _fetch_first(job: Any, slot: int, count: int) -> None:
+def _fetch_first(job: Collecting, slot: int, count: int) -> None:
     rows = at(job.pending.rows, slot)
     for i in range(min(count, _FETCH_AHEAD)):
         _fetch(job, rows[i])
 
 
 @lean
-def prepare_to_settle(job: Any, slot: int) -> None:
+def prepare_to_settle(job: Collecting, slot: int) -> None:
     """Drop what the slot can, and start loading what `settle` will touch."""
     _fetch_first(job, slot, _tighten(job, slot))
     query, last = job.pending.slots[slot].query, job.answers.ids.shape[1] - 1
@@ -227,7 +224,7 @@ def prepare_to_settle(job: Any, slot: int) -> None:
 
 
 @lean
-def settle(job: Any, slot: int) -> None:
+def settle(job: Collecting, slot: int) -> None:
     """Verify all that the slot still holds. Every search ends with `prepare_to_settle` and this."""
     state, k = job.pending.slots[slot], depth(job)
     lows, rows = at(job.pending.lows, slot), at(job.pending.rows, slot)
@@ -253,7 +250,7 @@ def settle(job: Any, slot: int) -> None:
 
 
 @inline
-def offer(job: Any, slot: int, added: int, has_upper_bounds: bool) -> None:
+def offer(job: Collecting, slot: int, added: int, has_upper_bounds: bool) -> None:
     """Take the offers that were written to `free_places`."""
     state, k, is_live = job.pending.slots[slot], depth(job), job.members.is_live
     if is_live.size:
@@ -269,7 +266,7 @@ def offer(job: Any, slot: int, added: int, has_upper_bounds: bool) -> None:
 
 
 @lean_kernel
-def flatten(answers: Any, starts: Any, distances: Any, ids: Any) -> None:
+def flatten(answers: Answers, starts: np.ndarray, distances: np.ndarray, ids: np.ndarray) -> None:
     """Copy each complete answer of a radius search to its start in flat arrays."""
     for query in range(starts.size):
         count = answers.counts[query]

@@ -1,6 +1,6 @@
 """All that the dense search kernel reads and writes."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,12 +8,7 @@ from nearkin.kernels.filters.leaves import Coder, Leaves
 from nearkin.kernels.metrics.distances import call_distance
 from nearkin.kernels.metrics.points import MetricSpace, Rows, fetch, read_vector
 from nearkin.kernels.runtime.pointers import at
-from nearkin.kernels.traversal.collector import (
-    Answers,
-    Members,
-    Pending,
-    Scale,
-)
+from nearkin.kernels.traversal.collector import Answers, Members, Pending, Scale
 from nearkin.kernels.traversal.tree import Tree
 
 MOST_SLOTS = 256
@@ -58,10 +53,10 @@ class Job(NamedTuple):
     batch: Batch
     stop: np.ndarray
 
-    def fetch(self: Any, row: int) -> None:
+    def fetch(self, row: int) -> None:
         fetch(self.layout.rows, row)
 
-    def exact_distance(self: Any, slot: int, row: int) -> float:
+    def exact_distance(self, slot: int, row: int) -> float:
         space, vectors = self.layout.space, self.batch.vectors
         vector = at(vectors, vectors.shape[0] - 1)
         read_vector(space, self.layout.rows, row, vector)

@@ -1,14 +1,31 @@
 """Merge the answers that several indexes gave to the same queries."""
 
-from typing import Any
+from typing import NamedTuple
+
+import numpy as np
 
 from nearkin.kernels.runtime.jit import lean_kernel
 from nearkin.kernels.runtime.pointers import at
 from nearkin.kernels.traversal.ordering import sort_pairs
 
 
+class Found(NamedTuple):
+    """Query i owns `[offsets[i]:offsets[i + 1]]` of the distances and the ids."""
+
+    distances: np.ndarray
+    ids: np.ndarray
+    offsets: np.ndarray
+
+
 @lean_kernel
-def merge(parts: Any, own_ids: Any, most: int, spare_distances: Any, spare_ids: Any, merged: Any) -> None:
+def merge(
+    parts: Found,
+    own_ids: np.ndarray,
+    most: int,
+    spare_distances: np.ndarray,
+    spare_ids: np.ndarray,
+    merged: Found,
+) -> None:
     """`parts.offsets` has one row for each index. Each query keeps at most `most` rows, never its own."""
     for query in range(merged.offsets.size - 1):
         own_id, count = own_ids[query] if own_ids.size else -1, 0

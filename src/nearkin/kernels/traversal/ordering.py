@@ -4,68 +4,58 @@ Buffers need SPARE more places at their end, because whole vectors are read and 
 """
 
 import math
-from typing import Any
 
+from nearkin.kernels.runtime import vectors as vec
 from nearkin.kernels.runtime.compiler import inline, lean
+from nearkin.kernels.runtime.hints import Lanes, Pointer
 from nearkin.kernels.runtime.pointers import at
-from nearkin.kernels.runtime.vectors import (
-    count_bits,
-    first_lanes,
-    lane_max,
-    lane_min,
-    load,
-    mask_bits,
-    maximum,
-    minimum,
-    store,
-    where,
-    zeros_like,
-)
 
 _LANES = 16
 SPARE = _RUN = 32
 
 
 @inline
-def _kth_of_run(run: Any, values: Any, count: int, k: int, ceiling: float) -> float:
+def _kth_of_run(run: Lanes, values: Pointer, count: int, k: int, ceiling: float) -> float:
     """`run` holds the same values as `values`, and NaN in its other lanes."""
-    ranks = zeros_like(run)
+    ranks = vec.zeros_like(run)
     for i in range(count):
-        ranks = where(values[i] <= run, ranks + 1.0, ranks)
-    return lane_min(where((ranks > k - 0.5) & (run < ceiling), run, ceiling))
+        ranks = vec.where(values[i] <= run, ranks + 1.0, ranks)
+    return vec.lane_min(vec.where((ranks > k - 0.5) & (run < ceiling), run, ceiling))
 
 
 @inline
-def quick_kth_bound(values: Any, count: int, k: int) -> float:
+def quick_kth_bound(values: Pointer, count: int, k: int) -> float:
     """A looser `kth_bound`, for a multiple of 32 values."""
     if k > _RUN // 2:
         return kth_bound(values, count, k, math.inf)
     # The smallest values mostly fall into different lanes.
-    smallest = minimum(load(values, 0, _RUN), math.inf)
+    smallest = vec.minimum(vec.load(values, 0, _RUN), math.inf)
     for i in range(_RUN, count, _RUN):
-        smallest = minimum(load(values, i, _RUN), smallest)
-    store(values, count, smallest)
+        smallest = vec.minimum(vec.load(values, i, _RUN), smallest)
+    vec.store(values, count, smallest)
     return _kth_of_run(smallest, at(values, count), _RUN, k, math.inf)
 
 
 @lean
-def kth_bound(values: Any, count: int, k: int, ceiling: float) -> float:
+def kth_bound(values: Pointer, count: int, k: int, ceiling: float) -> float:
     """The k-th smallest value or one slightly above it; `ceiling` if fewer than k lie below that."""
     if count <= _RUN:
-        return _kth_of_run(
-            where(first_lanes(count, _RUN), load(values, 0, _RUN), math.nan), values, count, k, ceiling
-        )
-    store(values, count, load(values, 0, _LANES) * math.nan)
-    lows = highs = load(values, 0, _LANES)
-    lows, highs = where(lows < ceiling, lows, ceiling), where(highs < ceiling, highs, -math.inf)
+        run = vec.where(vec.first_lanes(count, _RUN), vec.load(values, 0, _RUN), math.nan)
+        return _kth_of_run(run, values, count, k, ceiling)
+    vec.store(values, count, vec.load(values, 0, _LANES) * math.nan)
+    lows = highs = vec.load(values, 0, _LANES)
+    lows, highs = vec.where(lows < ceiling, lows, ceiling), vec.where(highs < ceiling, highs, -math.inf)
     above = 0
     for i in range(0, count, _LANES):
-        value = load(values, i, _LANES)
-        above += count_bits(mask_bits(value < ceiling))
-        lows, highs = minimum(value, lows), maximum(where(value < ceiling, value, -math.inf), highs)
+        value = vec.load(values, i, _LANES)
+        above += vec.count_bits(vec.mask_bits(value < ceiling))
+        lows, highs = (
+            vec.minimum(value, lows),
+            vec.maximum(vec.where(value < ceiling, value, -math.inf), highs),
+        )
     if above < k:
         return ceiling
-    low, high, below = float(lane_min(lows)), float(lane_max(highs)), 0
+    low, high, below = float(vec.lane_min(lows)), float(vec.lane_max(highs)), 0
     enough = k + 1 + k // 8
     for _ in range(24):
         if above <= enough or not -math.inf < low < high:
@@ -76,7 +66,7 @@ def kth_bound(values: Any, count: int, k: int, ceiling: float) -> float:
         pivot, values[count + _LANES - 1] = float(values[count + _LANES - 1]), math.nan
         found = 0
         for i in range(0, count, _LANES):
-            found += count_bits(mask_bits(load(values, i, _LANES) <= pivot))
+            found += vec.count_bits(vec.mask_bits(vec.load(values, i, _LANES) <= pivot))
         is_enough = found >= k
         low, high = low if is_enough else pivot, pivot if is_enough else high
         below, above = below if is_enough else found, found if is_enough else above
@@ -84,38 +74,33 @@ def kth_bound(values: Any, count: int, k: int, ceiling: float) -> float:
 
 
 @inline
-def _earlier_bits(distances: Any, ids: Any, distance: float, row_id: int) -> int:
-    return mask_bits((distances < distance) ^ ((distances == distance) & (ids < row_id)))
+def _earlier_bits(distances: Lanes, ids: Lanes, distance: float, row_id: int) -> int:
+    return vec.mask_bits((distances < distance) ^ ((distances == distance) & (ids < row_id)))
 
 
 @lean
-def _place_by_rank(distances: Any, ids: Any, count: int, to_distances: Any, to_ids: Any) -> None:
+def _place_by_rank(
+    distances: Pointer, ids: Pointer, count: int, to_distances: Pointer, to_ids: Pointer
+) -> None:
     """Sort up to _RUN pairs."""
-    first_distances, first_ids, valid = load(distances, 0, _LANES), load(ids, 0, _LANES), (1 << count) - 1
+    first_distances, first_ids = vec.load(distances, 0, _LANES), vec.load(ids, 0, _LANES)
     for i in range(count):
         earlier = _earlier_bits(first_distances, first_ids, distances[i], ids[i])
         if count > _LANES:
-            earlier |= (
-                _earlier_bits(
-                    load(distances, _LANES, _LANES), load(ids, _LANES, _LANES), distances[i], ids[i]
-                )
-                << _LANES
-            )
-        rank = count_bits(earlier & valid)
+            later_distances, later_ids = vec.load(distances, _LANES, _LANES), vec.load(ids, _LANES, _LANES)
+            earlier |= _earlier_bits(later_distances, later_ids, distances[i], ids[i]) << _LANES
+        rank = vec.count_bits(earlier & ((1 << count) - 1))
         to_distances[rank], to_ids[rank] = distances[i], ids[i]
 
 
 @lean
-def sort_pairs(distances: Any, ids: Any, count: int, spare_distances: Any, spare_ids: Any) -> tuple[Any, Any]:
+def sort_pairs(
+    distances: Pointer, ids: Pointer, count: int, spare_distances: Pointer, spare_ids: Pointer
+) -> tuple[Pointer, Pointer]:
     """Sort by distance, then id. Returns the pair of buffers that holds the result."""
     for start in range(0, count, _RUN):
-        _place_by_rank(
-            at(distances, start),
-            at(ids, start),
-            min(_RUN, count - start),
-            at(spare_distances, start),
-            at(spare_ids, start),
-        )
+        to_distances, to_ids = at(spare_distances, start), at(spare_ids, start)
+        _place_by_rank(at(distances, start), at(ids, start), min(_RUN, count - start), to_distances, to_ids)
     run = _RUN
     while run < count:
         distances, ids, spare_distances, spare_ids = spare_distances, spare_ids, distances, ids
@@ -135,8 +120,8 @@ def sort_pairs(distances: Any, ids: Any, count: int, spare_distances: Any, spare
 
 @lean
 def sort_spread_pairs(
-    distances: Any, ids: Any, count: int, spare_distances: Any, spare_ids: Any, ends: Any
-) -> tuple[Any, Any]:
+    distances: Pointer, ids: Pointer, count: int, spare_distances: Pointer, spare_ids: Pointer, ends: Pointer
+) -> tuple[Pointer, Pointer]:
     """Like `sort_pairs`, but in linear time where the distances are spread out. `ends` is a third buffer."""
     low, high = math.inf, -math.inf
     for i in range(count if count > _RUN else 0):

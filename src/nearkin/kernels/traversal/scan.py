@@ -1,34 +1,20 @@
 """The dense search: a batch of queries visits leaves, with or without a tree, and feeds the collector."""
 
 import math
-from typing import Any
 
+import numpy as np
 from numba import int64, uint8, uint32
 
-from nearkin.kernels.filters.tiles import (
-    STRIP_ROWS,
-)
+from nearkin.kernels.filters.tiles import STRIP_ROWS
 from nearkin.kernels.metrics.distances import LANES
-from nearkin.kernels.metrics.points import embed_vector, fetch, read_vector
+from nearkin.kernels.metrics.points import Rows, embed_vector, fetch, read_vector
 from nearkin.kernels.runtime.compiler import inline
+from nearkin.kernels.runtime.hints import Pointer
 from nearkin.kernels.runtime.jit import lean_kernel, with_fixed_types
 from nearkin.kernels.runtime.pointers import at, by_reference, is_set, pointing_to, prefetch
-from nearkin.kernels.runtime.vectors import (
-    load,
-    lowest_bit,
-    mask_bits,
-    splat,
-    store,
-)
-from nearkin.kernels.traversal.collector import (
-    RELATIVE_MARGIN,
-    begin,
-    free_places,
-    offer,
-    prepare_to_settle,
-    settle,
-)
-from nearkin.kernels.traversal.job import MOST_SLOTS
+from nearkin.kernels.runtime.vectors import load, lowest_bit, mask_bits, splat, store
+from nearkin.kernels.traversal import collector
+from nearkin.kernels.traversal.job import MOST_SLOTS, Job
 from nearkin.kernels.traversal.tree import MOST_KEYS, box_gaps, home_leaf, write_keys
 from nearkin.kernels.traversal.visit import visit
 
@@ -36,7 +22,7 @@ _GROUPS = MOST_SLOTS // LANES
 
 
 @inline
-def _visit_and_note_limits(job: Any, leaf: int, visitor_count: int) -> None:
+def _visit_and_note_limits(job: Job, leaf: int, visitor_count: int) -> None:
     visitors, limits = at(job.batch.visitors), at(job.batch.limits)
     visit(job, leaf, visitor_count)
     for i in range(visitor_count):
@@ -44,7 +30,7 @@ def _visit_and_note_limits(job: Any, leaf: int, visitor_count: int) -> None:
 
 
 @inline
-def _narrow(job: Any, node: int, arriving: Any, reaching: Any) -> int:
+def _narrow(job: Job, node: int, arriving: Pointer, reaching: Pointer) -> int:
     """Of the slots whose bits are set in `arriving`, set those that can reach the node in `reaching`.
 
     Returns a bit for each byte of `reaching` that is not zero.
@@ -65,7 +51,7 @@ def _narrow(job: Any, node: int, arriving: Any, reaching: Any) -> int:
 
 
 @inline
-def _descend(job: Any, size: int) -> None:
+def _descend(job: Job, size: int) -> None:
     """Visit each query's home leaf, for a good limit, and then every other leaf within that limit."""
     nodes, batch, count = job.layout.tree.nodes, job.batch, 0
     visitors, stack, homes, reach = at(batch.visitors), batch.stack, at(batch.homes), batch.reach
@@ -98,19 +84,19 @@ def _descend(job: Any, size: int) -> None:
 
 
 @inline
-def _verify_every_row(job: Any, size: int) -> None:
+def _verify_every_row(job: Job, size: int) -> None:
     total = job.members.ids.size
     for start in range(0, total, STRIP_ROWS):
         count = min(STRIP_ROWS, total - start)
         for slot in range(0 if is_set(at(job.stop)) else size):
-            lows, highs, rows = free_places(job, slot)
+            lows, highs, rows = collector.free_places(job, slot)
             for i in range(count):
                 lows[i], highs[i], rows[i] = 0.0, math.inf, start + i
-            offer(job, slot, count, False)
+            collector.offer(job, slot, count, False)
 
 
 @inline
-def _load_query(job: Any, queries: Any, slot: int, query: int) -> None:
+def _load_query(job: Job, queries: Rows, slot: int, query: int) -> None:
     layout, batch = job.layout, job.batch
     batch.is_regular[slot] = read_vector(layout.space, queries, query, at(batch.vectors, slot))
     point, error = embed_vector(layout.space, at(batch.vectors, slot), at(batch.points, slot))
@@ -121,13 +107,15 @@ def _load_query(job: Any, queries: Any, slot: int, query: int) -> None:
             at(batch.keys, j)[slot] = keys[j]
     # (a + e)² <= a² (1 + margin) + e² (1 + 1 / margin), and an upper bound carries the error twice.
     error = 2 * (error + layout.point_error) if error == error else math.inf
-    begin(job, slot, query, 4 * error * error / RELATIVE_MARGIN if layout.tree.norm == 2 else error)
+    collector.begin(
+        job, slot, query, 4 * error * error / collector.RELATIVE_MARGIN if layout.tree.norm == 2 else error
+    )
     batch.visitors[slot] = slot
 
 
 @with_fixed_types
 @lean_kernel
-def search(job: Any, queries: Any, order: Any, homes: Any) -> None:
+def search(job: Job, queries: Rows, order: np.ndarray, homes: np.ndarray) -> None:
     """Answer the queries listed in `order`. Many queries for a tree come sorted by their leaves, `homes`."""
     job, queries = by_reference(job), by_reference(queries)
     layout, batch = job.layout, job.batch
@@ -151,6 +139,6 @@ def search(job: Any, queries: Any, order: Any, homes: Any) -> None:
         # A few slots ahead, so that rows arrive while earlier queries settle.
         for slot in range(size + 2):
             if slot < size:
-                prepare_to_settle(job, slot)
+                collector.prepare_to_settle(job, slot)
             if slot >= 2:
-                settle(job, slot - 2)
+                collector.settle(job, slot - 2)

@@ -1,42 +1,19 @@
 """The sparse search: an inverted index bounds every distance, and the dense formulas verify."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numba import uint64
 
 from nearkin.kernels.metrics.distances import LANES, call_distance
 from nearkin.kernels.metrics.points import MetricSpace, call_prepare
+from nearkin.kernels.runtime import vectors as vec
 from nearkin.kernels.runtime.compiler import inline, lean
+from nearkin.kernels.runtime.hints import Lanes
 from nearkin.kernels.runtime.jit import lean_kernel
 from nearkin.kernels.runtime.pointers import at, by_reference, is_set, prefetch
-from nearkin.kernels.runtime.vectors import (
-    absolute,
-    count_bits,
-    lane_sum,
-    load,
-    lowest_bit,
-    mask_bits,
-    maximum,
-    reinterpret,
-    splat,
-    store,
-    where,
-    zeros_like,
-)
-from nearkin.kernels.traversal.collector import (
-    Answers,
-    Members,
-    Pending,
-    Scale,
-    begin,
-    depth,
-    free_places,
-    offer,
-    prepare_to_settle,
-    settle,
-    wants_upper_bounds,
-)
+from nearkin.kernels.traversal import collector
+from nearkin.kernels.traversal.collector import Answers, Members, Pending, Scale
 
 # How a distance follows from two rows' sizes and a sum over the columns that they share.
 UNFILTERED, COSINE, SQUARES, ABSOLUTES, UNEQUAL, JACCARD, DICE = range(7)
@@ -82,24 +59,20 @@ class SparseJob(NamedTuple):
     asked_values: np.ndarray  # ...and its terms in them
     stop: np.ndarray
 
-    def fetch(self: Any, row: int) -> None:
+    def fetch(self, row: int) -> None:
         rows = self.rows.exact
         prefetch(at(at(rows.positions), rows.starts[row]))
         prefetch(at(at(rows.values), rows.starts[row]))
 
-    def exact_distance(self: Any, slot: int, row: int) -> float:
+    def exact_distance(self, slot: int, row: int) -> float:
         """Squeeze out the columns that are zero in both. The others keep their lane and their order, so the
         dense formula gives the same bits as on the dense rows."""
         rows, queries, space, filled = self.rows.exact, self.queries.exact, self.space, self.filled
         query = self.pending.slots[slot].query
-        i, j, row_end, query_end = (
-            rows.starts[row],
-            queries.starts[query],
-            rows.starts[row + 1],
-            queries.starts[query + 1],
-        )
+        i, row_end = rows.starts[row], rows.starts[row + 1]
+        j, query_end = queries.starts[query], queries.starts[query + 1]
         x, q, width = at(self.vectors, 0), at(self.vectors, 1), LANES
-        store(at(filled), 0, splat(0, LANES))
+        vec.store(at(filled), 0, vec.splat(0, LANES))
         while i < row_end or j < query_end:
             ours = rows.positions[i] if i < row_end else space.width
             theirs = queries.positions[j] if j < query_end else space.width
@@ -119,14 +92,14 @@ class SparseJob(NamedTuple):
 
 
 @inline
-def _term(rule: int, x: Any, q: float) -> Any:
+def _term(rule: int, x: Lanes, q: float) -> Lanes:
     if rule == ABSOLUTES:
-        return (absolute(x) + abs(q) - absolute(x - q)) * 0.5
-    return where(x == q, zeros_like(x) + 1.0, 0.5) if rule == UNEQUAL else x * q
+        return (vec.absolute(x) + abs(q) - vec.absolute(x - q)) * 0.5
+    return vec.where(x == q, vec.zeros_like(x) + 1.0, 0.5) if rule == UNEQUAL else x * q
 
 
 @inline
-def _add_shared_columns(job: Any, rule: int, query: int, start: int) -> None:
+def _add_shared_columns(job: SparseJob, rule: int, query: int, start: int) -> None:
     """Sum over the strip of rows from `start` on. Each cursor stays where the next strip begins."""
     terms, postings, sums, common = job.queries.terms, job.rows.terms, at(job.sums), 0
     rows, values, stop = at(postings.positions), at(postings.values), start + STRIP
@@ -141,55 +114,53 @@ def _add_shared_columns(job: Any, rule: int, query: int, start: int) -> None:
         else:
             i, end = job.cursors[entry], postings.starts[column + 1]
             while i < end and rows[i] < stop:
-                sums[rows[i] - start] += lane_sum(_term(rule, load(values, i, 1), q))
+                sums[rows[i] - start] += vec.lane_sum(_term(rule, vec.load(values, i, 1), q))
                 i += 1
             job.cursors[entry] = i
     for row in range(0, min(STRIP, job.members.ids.size - start) if common else 0, BLOCK):
-        total = load(sums, row, BLOCK)
+        total = vec.load(sums, row, BLOCK)
         for i in range(common):
-            x = load(at(job.common_columns, (start + row) // BLOCK, places[i]), 0, BLOCK)
-            total = where(x != 0.0, total + _term(rule, x, factors[i]), total)
-        store(sums, row, total)
+            x = vec.load(at(job.common_columns, (start + row) // BLOCK, places[i]), 0, BLOCK)
+            total = vec.where(x != 0.0, total + _term(rule, x, factors[i]), total)
+        vec.store(sums, row, total)
 
 
 @lean
-def _offer_rows(job: Any, slot: int, query: int, start: int) -> None:
+def _offer_rows(job: SparseJob, slot: int, query: int, start: int) -> None:
     rule, state, members = job.rule, job.pending.slots[slot], job.members
     sums, sizes, bounds = at(job.sums), at(job.rows.sizes, start), at(job.vectors, 2)
     count, query_size = min(STRIP, members.ids.size - start), job.queries.sizes[query]
     # Under these metrics all rows that share nothing tie at 1, and only the first few can be wanted.
-    is_capped = wants_upper_bounds(job) and (rule == COSINE or (rule >= JACCARD and query_size > 0))
+    is_capped = collector.wants_upper_bounds(job) and (rule == COSINE or (rule >= JACCARD and query_size > 0))
     for row in range(0, count, BLOCK):
-        shared, size = load(sums, row, BLOCK), load(sizes, row, BLOCK) + query_size
-        store(sums, row, splat(-0.0, BLOCK))
+        shared, size = vec.load(sums, row, BLOCK), vec.load(sizes, row, BLOCK) + query_size
+        vec.store(sums, row, vec.splat(-0.0, BLOCK))
         distance, doubt = size - shared * 2.0, size * 1e-9
         if rule >= JACCARD:
-            distance, doubt = (
-                distance / maximum(size - shared if rule == JACCARD else size, 1.0),
-                zeros_like(size),
-            )
+            distance = distance / vec.maximum(size - shared if rule == JACCARD else size, 1.0)
+            doubt = vec.zeros_like(size)
         # Overflow gives NaN, which must pass.
-        hits = ~mask_bits(distance - doubt > state.limit) & ((1 << min(BLOCK, count - row)) - 1)
-        strangers = mask_bits(reinterpret(shared, uint64) == uint64(_NEGATIVE_ZERO))
-        hits &= ~strangers if is_capped and job.strangers_seen[slot] >= depth(job) else -1
+        hits = ~vec.mask_bits(distance - doubt > state.limit) & ((1 << min(BLOCK, count - row)) - 1)
+        strangers = vec.mask_bits(vec.reinterpret(shared, uint64) == uint64(_NEGATIVE_ZERO))
+        hits &= ~strangers if is_capped and job.strangers_seen[slot] >= collector.depth(job) else -1
         if hits:
-            store(bounds, 0, maximum(distance - doubt, 0.0))
-            store(bounds, BLOCK, distance + doubt)
-            (lows, highs, rows), added = free_places(job, slot), count_bits(hits)
+            vec.store(bounds, 0, vec.maximum(distance - doubt, 0.0))
+            vec.store(bounds, BLOCK, distance + doubt)
+            (lows, highs, rows), added = collector.free_places(job, slot), vec.count_bits(hits)
             for hit in range(added):
-                i, hits = lowest_bit(hits), hits & (hits - 1)
+                i, hits = vec.lowest_bit(hits), hits & (hits - 1)
                 lows[hit], highs[hit], rows[hit] = bounds[i], bounds[BLOCK + i], start + row + i
                 is_live = members.is_live.size == 0 or members.is_live[rows[hit]]
                 job.strangers_seen[slot] += (strangers >> i) & is_live
-            offer(job, slot, added, rule != UNFILTERED)
+            collector.offer(job, slot, added, rule != UNFILTERED)
 
 
 @lean_kernel
-def search_sparse(job: Any, first: int, last: int) -> None:
+def search_sparse(job: SparseJob, first: int, last: int) -> None:
     """All queries take each strip of rows in turn, so that its columns and sums stay in the cache."""
     job = by_reference(job)
     for slot in range(last - first):
-        begin(job, slot, first + slot, 0.0)
+        collector.begin(job, slot, first + slot, 0.0)
         job.strangers_seen[slot] = 0
     for start in range(0, job.members.ids.size, STRIP):
         for slot in range(last - first):
@@ -201,5 +172,5 @@ def search_sparse(job: Any, first: int, last: int) -> None:
                 _add_shared_columns(job, SQUARES, first + slot, start)
             _offer_rows(job, slot, first + slot, start)
     for slot in range(last - first):
-        prepare_to_settle(job, slot)
-        settle(job, slot)
+        collector.prepare_to_settle(job, slot)
+        collector.settle(job, slot)

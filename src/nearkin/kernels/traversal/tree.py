@@ -5,26 +5,26 @@ measured on the rows themselves.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numba import uint32
 
 from nearkin.kernels.metrics.distances import LANES
-from nearkin.kernels.metrics.points import EPSILON, embed_vector, fetch, read_vector, rows_ahead
+from nearkin.kernels.metrics.points import (
+    EPSILON,
+    MetricSpace,
+    Rows,
+    embed_vector,
+    fetch,
+    read_vector,
+    rows_ahead,
+)
+from nearkin.kernels.runtime import vectors as vec
 from nearkin.kernels.runtime.compiler import inline, lean
+from nearkin.kernels.runtime.hints import Lanes, Pointer
 from nearkin.kernels.runtime.jit import lean_kernel
 from nearkin.kernels.runtime.pointers import at, by_reference
-from nearkin.kernels.runtime.vectors import (
-    absolute,
-    lane_sum,
-    load,
-    maximum,
-    minimum,
-    multiply_add,
-    splat,
-    store,
-)
 
 MOST_KEYS = 16
 MOST_LEVELS = 48
@@ -43,60 +43,66 @@ class Tree(NamedTuple):
 
 
 @lean
-def _project(tree: Any, point: Any, out: Any) -> float:
+def _project(tree: Tree, point: Pointer, out: Pointer) -> float:
     origin, directions = at(tree.origin), at(tree.directions)
     # Four sums hide the latency of the additions. Points and directions are padded with zeros.
-    a = b = c = d = splat(0.0, MOST_KEYS)
-    size = splat(0.0, 4)
+    a = b = c = d = vec.splat(0.0, MOST_KEYS)
+    size = vec.splat(0.0, 4)
     for j in range(0, tree.directions.shape[0], 4):
-        size += absolute(load(point, j, 4) - load(origin, j, 4))
-        a = multiply_add(load(directions, j * MOST_KEYS, MOST_KEYS), point[j] - origin[j], a)
-        b = multiply_add(load(directions, (j + 1) * MOST_KEYS, MOST_KEYS), point[j + 1] - origin[j + 1], b)
-        c = multiply_add(load(directions, (j + 2) * MOST_KEYS, MOST_KEYS), point[j + 2] - origin[j + 2], c)
-        d = multiply_add(load(directions, (j + 3) * MOST_KEYS, MOST_KEYS), point[j + 3] - origin[j + 3], d)
-    store(out, 0, a + b + c + d)
-    return EPSILON * (tree.directions.shape[0] + 8) * lane_sum(size)
+        size += vec.absolute(vec.load(point, j, 4) - vec.load(origin, j, 4))
+        a = vec.multiply_add(vec.load(directions, j * MOST_KEYS, MOST_KEYS), point[j] - origin[j], a)
+        b = vec.multiply_add(
+            vec.load(directions, (j + 1) * MOST_KEYS, MOST_KEYS), point[j + 1] - origin[j + 1], b
+        )
+        c = vec.multiply_add(
+            vec.load(directions, (j + 2) * MOST_KEYS, MOST_KEYS), point[j + 2] - origin[j + 2], c
+        )
+        d = vec.multiply_add(
+            vec.load(directions, (j + 3) * MOST_KEYS, MOST_KEYS), point[j + 3] - origin[j + 3], d
+        )
+    vec.store(out, 0, a + b + c + d)
+    return EPSILON * (tree.directions.shape[0] + 8) * vec.lane_sum(size)
 
 
 @lean_kernel
-def project_all(tree: Any, points: Any, keys: Any) -> None:
+def project_all(tree: Tree, points: np.ndarray, keys: np.ndarray) -> None:
     tree = by_reference(tree)
     for i in range(points.shape[0]):
         _project(tree, at(points, i), at(keys, i))
 
 
 @inline
-def write_keys(tree: Any, point: Any, out: Any) -> float:
+def write_keys(tree: Tree, point: Pointer, out: Pointer) -> float:
     """Returns a bound on the rounding error of each key."""
     if tree.directions.size:
         return _project(tree, point, out)
     for j in range(0, tree.boxes.shape[2], LANES):
-        store(out, j, load(point, j, LANES))
+        vec.store(out, j, vec.load(point, j, LANES))
     return 0.0
 
 
 @inline
-def box_gaps(tree: Any, node: int, keys: Any, stride: int, errors: Any) -> Any:
+def box_gaps(tree: Tree, node: int, keys: Pointer, stride: int, errors: Lanes) -> Lanes:
     """The distances from LANES queries to a node's box, squared if the norm is 2. Keys lie `stride` apart."""
-    lowest, highest, total = at(tree.boxes, node, 0), at(tree.boxes, node, 1), splat(0.0, LANES)
+    lowest, highest, total = at(tree.boxes, node, 0), at(tree.boxes, node, 1), vec.splat(0.0, LANES)
     for j in range(tree.key_count):
-        key = load(keys, j * stride, LANES)
-        gap = maximum(maximum(lowest[j] - key, key - highest[j]) - errors, 0.0)
+        key = vec.load(keys, j * stride, LANES)
+        gap = vec.maximum(vec.maximum(lowest[j] - key, key - highest[j]) - errors, 0.0)
         if tree.norm == 2:
-            total = multiply_add(gap, gap, total)
+            total = vec.multiply_add(gap, gap, total)
         else:
-            total = total + gap if tree.norm == 1 else maximum(gap, total)
+            total = total + gap if tree.norm == 1 else vec.maximum(gap, total)
     return total
 
 
 @inline
-def _child(nodes: Any, node: int, keys: Any) -> int:
+def _child(nodes: np.ndarray, node: int, keys: Pointer) -> int:
     record = nodes[uint32(node)]
     return record.left + (keys[record.key] > record.split)
 
 
 @inline
-def home_leaf(nodes: Any, keys: Any) -> int:
+def home_leaf(nodes: np.ndarray, keys: Pointer) -> int:
     node = 0
     while nodes[node].left != node:
         node = _child(nodes, node, keys)
@@ -105,7 +111,14 @@ def home_leaf(nodes: Any, keys: Any) -> int:
 
 @lean_kernel
 def locate(
-    space: Any, rows: Any, tree: Any, picks: Any, vectors: Any, keys: Any, homes: Any, boxes: Any
+    space: MetricSpace,
+    rows: Rows,
+    tree: Tree,
+    picks: np.ndarray,
+    vectors: np.ndarray,
+    keys: np.ndarray,
+    homes: np.ndarray,
+    boxes: np.ndarray,
 ) -> None:
     """Find the leaf of each picked row, and grow the leaf's box around it.
 
@@ -135,24 +148,27 @@ def locate(
         for i in range(count if boxes.size else 0):
             lowest, highest = at(boxes, home[i], 0), at(boxes, home[i], 1)
             for j in range(0, key_count, LANES):
-                key = load(block, i * key_count + j, LANES)
-                store(lowest, j, minimum(key - errors[i], load(lowest, j, LANES)))
-                store(highest, j, maximum(key + errors[i], load(highest, j, LANES)))
+                key = vec.load(block, i * key_count + j, LANES)
+                vec.store(lowest, j, vec.minimum(key - errors[i], vec.load(lowest, j, LANES)))
+                vec.store(highest, j, vec.maximum(key + errors[i], vec.load(highest, j, LANES)))
 
 
 @inline
-def _widest_key(keys: Any, order: Any, start: int, stop: int, sums: Any) -> tuple[int, float]:
+def _widest_key(
+    keys: np.ndarray, order: np.ndarray, start: int, stop: int, sums: np.ndarray
+) -> tuple[int, float]:
     """The key with the largest mean absolute deviation, and its mean, from up to 64 rows."""
     count, key_count = min(stop - start, 64), keys.shape[1]
     for j in range(0, key_count, LANES):
-        first, mean, spread = load(at(keys, order[start]), j, LANES), splat(0.0, LANES), splat(0.0, LANES)
+        first = vec.load(at(keys, order[start]), j, LANES)
+        mean = spread = vec.splat(0.0, LANES)
         for i in range(start, start + count):
-            mean += load(at(keys, order[i]), j, LANES) - first
+            mean += vec.load(at(keys, order[i]), j, LANES) - first
         mean = first + mean / count
         for i in range(start, start + count):
-            spread += absolute(load(at(keys, order[i]), j, LANES) - mean)
-        store(at(sums, 0), j, mean)
-        store(at(sums, 1), j, spread)
+            spread += vec.absolute(vec.load(at(keys, order[i]), j, LANES) - mean)
+        vec.store(at(sums, 0), j, mean)
+        vec.store(at(sums, 1), j, spread)
     widest = 0
     for j in range(key_count):
         widest = j if sums[1, j] > sums[1, widest] else widest
@@ -160,7 +176,14 @@ def _widest_key(keys: Any, order: Any, start: int, stop: int, sums: Any) -> tupl
 
 
 @lean_kernel
-def grow(keys: Any, leaf_rows: int, order: Any, nodes: Any, spans: Any, sums: Any) -> int:
+def grow(
+    keys: np.ndarray,
+    leaf_rows: int,
+    order: np.ndarray,
+    nodes: np.ndarray,
+    spans: np.ndarray,
+    sums: np.ndarray,
+) -> int:
     """Split shuffled sample rows until leaves are small. Returns the number of nodes."""
     spans[0, 0], spans[0, 1], spans[0, 2] = 0, order.size, 1
     # Depth first, so that leaves with close numbers lie close together. spans[:, 4] is the stack.
@@ -199,7 +222,7 @@ def grow(keys: Any, leaf_rows: int, order: Any, nodes: Any, spans: Any, sums: An
 
 
 @lean_kernel
-def enclose(nodes: Any, boxes: Any) -> None:
+def enclose(nodes: np.ndarray, boxes: np.ndarray) -> None:
     """Give each inner node the box around its children."""
     for node in range(nodes.size - 1, -1, -1):
         left = nodes[node].left
@@ -209,7 +232,7 @@ def enclose(nodes: Any, boxes: Any) -> None:
 
 
 @lean_kernel
-def scatter(picks: Any, homes: Any, cursors: Any, out: Any) -> None:
+def scatter(picks: np.ndarray, homes: np.ndarray, cursors: np.ndarray, out: np.ndarray) -> None:
     """Write each pick at its home's cursor, and move the cursor on: the second half of a counting sort."""
     for i in range(picks.size):
         out[cursors[homes[i]]] = picks[i]

@@ -1,132 +1,92 @@
 """Run the tile over one leaf, and offer its hits to the collector."""
 
 import math
-from typing import Any
 
 from numba import float32
 
-from nearkin.kernels.filters.codes import (
-    FIRST,
-    HUGE,
-    IS_IRREGULAR,
-    OFFSET,
-    PER_FIRST,
-    PER_SECOND,
-    PER_UNIT,
-    SECOND,
-    SPREAD,
-    THRESHOLD,
-    UNIT,
-    call_encode,
-)
-from nearkin.kernels.filters.tiles import (
-    STRIP_ROWS,
-    TILE_QUERIES,
-    WORD_ROWS,
-    WORDS,
-    call_tile,
-    hit_words,
-    words_with_hits,
-)
+from nearkin.kernels.filters import codes, tiles
+from nearkin.kernels.filters.tiles import STRIP_ROWS, TILE_QUERIES, WORD_ROWS, WORDS
+from nearkin.kernels.runtime import vectors as vec
 from nearkin.kernels.runtime.compiler import inline, lean
+from nearkin.kernels.runtime.hints import Pointer
 from nearkin.kernels.runtime.pointers import at, is_set, pointing_to
-from nearkin.kernels.runtime.vectors import (
-    bit_counts,
-    count_bits,
-    first_lanes,
-    lane_sum,
-    load,
-    lowest_bit,
-    mask_bits,
-    where,
-)
-from nearkin.kernels.traversal.collector import (
-    depth,
-    free_places,
-    lower_limit,
-    offer,
-    wants_upper_bounds,
-)
+from nearkin.kernels.traversal.collector import depth, free_places, lower_limit, offer, wants_upper_bounds
+from nearkin.kernels.traversal.job import Job
 from nearkin.kernels.traversal.ordering import quick_kth_bound
 
 
 @inline
-def _set_threshold(gauge: Any, limit: float) -> float:
-    threshold = limit * gauge[PER_UNIT] - gauge[OFFSET]
+def _set_threshold(gauge: Pointer, limit: float) -> float:
+    threshold = limit * gauge[codes.PER_UNIT] - gauge[codes.OFFSET]
     # With a margin, so that float32 cannot round it down.
-    single = pointing_to(gauge, float32)[THRESHOLD] = float32(threshold + abs(threshold) * 2e-7 + 1e-30)
+    single = pointing_to(gauge, float32)[codes.THRESHOLD] = float32(threshold + abs(threshold) * 2e-7 + 1e-30)
     return single
 
 
 @inline
-def _offer_hits(job: Any, slot: int, frame: Any, gauge: Any, scores: Any, start: int, count: int) -> None:
+def _offer_hits(
+    job: Job, slot: int, frame: Pointer, gauge: Pointer, scores: Pointer, start: int, count: int
+) -> None:
     """Offer the rows of one strip whose scores are within the query's threshold."""
-    leaves, state, k, words = job.layout.leaves, job.pending.slots[slot], depth(job), hit_words(scores)
-    has_upper_bounds = job.layout.is_monotone & job.batch.is_regular[slot] & (frame[IS_IRREGULAR] == 0)
-    offset, unit, per_first, per_second = gauge[OFFSET], gauge[UNIT], gauge[PER_FIRST], gauge[PER_SECOND]
-    spread = gauge[SPREAD] if has_upper_bounds else math.inf
-    hits = lane_sum(where(first_lanes(count >> 6, WORDS), bit_counts(load(words, 0, WORDS)), 0))
+    leaves, state, k, words = job.layout.leaves, job.pending.slots[slot], depth(job), tiles.hit_words(scores)
+    has_upper_bounds = job.layout.is_monotone & job.batch.is_regular[slot] & (frame[codes.IS_IRREGULAR] == 0)
+    offset, unit = gauge[codes.OFFSET], gauge[codes.UNIT]
+    per_first, per_second = gauge[codes.PER_FIRST], gauge[codes.PER_SECOND]
+    spread = gauge[codes.SPREAD] if has_upper_bounds else math.inf
+    hits = vec.lane_sum(
+        vec.where(vec.first_lanes(count >> 6, WORDS), vec.bit_counts(vec.load(words, 0, WORDS)), 0)
+    )
     if hits > 2 * k + 8 and has_upper_bounds and wants_upper_bounds(job) and job.members.is_live.size == 0:
         # So many hits set a better limit among themselves, which is cheaper than offering them all.
         score = quick_kth_bound(scores, count, k)
-        if score < HUGE:
-            lower_limit(
-                state,
-                (score + offset + per_first * frame[FIRST] + per_second * frame[SECOND] + spread) * unit,
-            )
+        if score < codes.HUGE:
+            high = score + offset + per_first * frame[codes.FIRST] + per_second * frame[codes.SECOND]
+            lower_limit(state, (high + spread) * unit)
         threshold, hits = _set_threshold(gauge, state.limit), 0
         for word in range(count >> 6):
-            words[word] = mask_bits(load(scores, word * WORD_ROWS, WORD_ROWS) <= threshold)
-            hits += count_bits(words[word])
+            words[word] = vec.mask_bits(vec.load(scores, word * WORD_ROWS, WORD_ROWS) <= threshold)
+            hits += vec.count_bits(words[word])
     firsts, seconds, places = at(leaves.terms, 0, start), at(leaves.terms, 1, start), at(leaves.rows, start)
     lows, highs, rows = free_places(job, slot)
-    remaining = words_with_hits(scores, count)
+    remaining = tiles.words_with_hits(scores, count)
     for hit in range(hits):  # One flat loop, so that only its end is mispredicted.
-        word = lowest_bit(remaining)
-        i, rest = word * WORD_ROWS + lowest_bit(words[word]), words[word] & (words[word] - 1)
+        word = vec.lowest_bit(remaining)
+        i, rest = word * WORD_ROWS + vec.lowest_bit(words[word]), words[word] & (words[word] - 1)
         words[word], remaining = rest, remaining & (remaining - (rest == 0))
         low = scores[i] + offset
         high = low + per_first * firsts[i] + per_second * seconds[i] + spread
-        lows[hit], highs[hit], rows[hit] = (
-            low * unit,
-            high * unit if scores[i] < HUGE else math.inf,
-            places[i],
-        )
+        lows[hit], rows[hit] = low * unit, places[i]
+        highs[hit] = high * unit if scores[i] < codes.HUGE else math.inf
     offer(job, slot, hits, has_upper_bounds)
     _set_threshold(gauge, state.limit)
 
 
 @lean
-def visit(job: Any, leaf: int, visitor_count: int) -> None:
+def visit(job: Job, leaf: int, visitor_count: int) -> None:
     """Filter one leaf's rows for the first slots in `batch.visitors`."""
     leaves, coder, batch = job.layout.leaves, job.layout.coder, job.batch
     visitors, frame, first = at(batch.visitors), at(leaves.frames, leaf), leaves.starts[leaf]
     last, lanes = first + leaves.counts[leaf], leaves.codes.shape[1] // coder.lane_bytes
     for i in range(visitor_count if last > first else 0):
         gauge, point = at(batch.gauges, i), at(batch.points, visitors[i])
-        call_encode(coder.encode_query, point, job.layout.space.point_width, frame, at(batch.codes, i), gauge)
+        codes.call_encode(
+            coder.encode_query, point, job.layout.space.point_width, frame, at(batch.codes, i), gauge
+        )
         _set_threshold(gauge, job.pending.slots[visitors[i]].limit)
     strip = STRIP_ROWS if leaves.codes.shape[1] <= 1024 else WORD_ROWS
     for start in range(first, last, strip):
         count = min(strip, (last - start + WORD_ROWS - 1) // WORD_ROWS * WORD_ROWS)
         for group in range(0, visitor_count, TILE_QUERIES):
             size = min(TILE_QUERIES, visitor_count - group)
-            found = ((1 << size) - 1) & call_tile(
+            found = ((1 << size) - 1) & tiles.call_tile(
                 coder.tile if size > 2 else coder.pair_tile, at(leaves.codes, start), lanes, count,
                 at(leaves.terms, 0, start), at(leaves.terms, 1, start),
                 at(batch.codes, group), batch.codes.shape[1], at(batch.gauges, group), at(batch.scores),
             )  # fmt: skip
             while found and not is_set(at(job.stop)):
-                i = lowest_bit(found)
+                i = vec.lowest_bit(found)
                 found &= found - 1
-                _offer_hits(
-                    job,
-                    visitors[group + i],
-                    frame,
-                    at(batch.gauges, group + i),
-                    at(batch.scores, i),
-                    start,
-                    count,
-                )
+                gauge, scores = at(batch.gauges, group + i), at(batch.scores, i)
+                _offer_hits(job, visitors[group + i], frame, gauge, scores, start, count)
         if is_set(at(job.stop)):
             return

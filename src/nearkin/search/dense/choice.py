@@ -8,10 +8,10 @@ from typing import Literal
 
 import numpy as np
 
-from nearkin.kernels.filters.tiles import BYTE_DOT, SHORT_DOT, Step
+from nearkin.kernels.filters.tiles import BYTE_DOT, SHORT_DOT
 from nearkin.kernels.traversal.tree import MOST_KEYS
 from nearkin.search.arrays import is_read_only_map
-from nearkin.search.dense.layout import code_bytes
+from nearkin.search.dense.layout import choose_step, code_bytes
 from nearkin.search.dense.probe import probe
 from nearkin.search.metrics.fitted import Metric
 from nearkin.search.protocols import Plan
@@ -32,16 +32,10 @@ def _leaf_rows(dimension: float, rows: int, width: int, k: int) -> int:
 
 
 def choose(
-    metric: Metric,
-    step: Step | None,
-    matrix: np.ndarray,
-    queries: np.ndarray,
-    query_count: int,
-    k: int,
-    method: Method,
+    metric: Metric, matrix: np.ndarray, queries: np.ndarray, query_count: int, k: int, method: Method
 ) -> Plan:
     """`query_count` includes earlier searches, so that an index in steady use earns its tree."""
-    rows, width = matrix.shape
+    (rows, width), step = matrix.shape, choose_step(metric, matrix)
     verify_row = 12 + 0.25 * width
     loop = rows * verify_row
     if step is None:
@@ -57,13 +51,8 @@ def choose(
     if method != "tree" and (
         rows < 512 or query_count * (tiles + loop / 20) < tree_build + 4000 * (width + 60)
     ):
-        return Plan(
-            "scan",
-            "there are too few rows or queries to repay a tree",
-            (tiles + collect) / 1e9,
-            0,
-            width <= 4 or rows < 2 * width,
-        )
+        reason = "there are too few rows or queries to repay a tree"
+        return Plan("scan", reason, (tiles + collect) / 1e9, 0, width <= 4 or rows < 2 * width)
 
     shape = probe(metric.space, step.norm, matrix, queries, k)
     blurred = shape.finely_blurred if step is SHORT_DOT else shape.blurred

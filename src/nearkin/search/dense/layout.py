@@ -15,18 +15,13 @@ from nearkin.search.arrays import aligned_empty, aligned_zeros
 from nearkin.search.dense.tree import NO_PICKS, NO_TREE, grow_tree, sort_by_leaf
 from nearkin.search.metrics.fitted import Metric
 from nearkin.search.metrics.formulas import padded
+from nearkin.search.request import NO_IDS
 from nearkin.search.threads import map_chunks
 
 SCAN_LEAF_ROWS = 4096
 _NO_CODER = Coder(4, 0, 0, 0, 0, 0)
-_NO_LEAVES = Leaves(
-    np.empty(0, np.int64),
-    np.empty(0, np.int64),
-    NO_PICKS,
-    np.empty((0, 0)),
-    np.empty((0, 0), np.uint8),
-    np.empty((2, 0), np.float32),
-)
+_NO_CODES = np.empty((0, 0)), np.empty((0, 0), np.uint8), np.empty((2, 0), np.float32)
+_NO_LEAVES = Leaves(NO_IDS, NO_IDS, NO_PICKS, *_NO_CODES)
 _HASH_SEEDS = np.random.default_rng(0).integers(2**63, size=8, dtype=np.uint64)
 
 
@@ -88,24 +83,15 @@ def coded_layout(
         # Shuffled, so that rows sorted towards a query do not each improve on the last.
         starts = np.arange(0, len(picks), SCAN_LEAF_ROWS)
         starts = starts[np.argsort(np.arange(len(starts)) * 0.618034 % 1)]
-        tree, order, counts = (
-            NO_TREE._replace(norm=float(step.norm)),
-            picks,
-            np.minimum(len(picks) - starts, SCAN_LEAF_ROWS),
-        )
+        tree, order = NO_TREE._replace(norm=float(step.norm)), picks
+        counts = np.minimum(len(picks) - starts, SCAN_LEAF_ROWS)
     places = -(-len(order) // WORD_ROWS) * WORD_ROWS
     frames, terms = np.zeros((len(starts), CENTRE + padded(width))), aligned_empty((2, places), np.float32)
     leaves = Leaves(
         starts, counts, order, frames, aligned_empty((places, code_bytes(step, width)), np.uint8), terms
     )
-    coder = Coder(
-        step.lane_bytes,
-        step.levels(width),
-        step.encode_row.address,
-        step.encode_query.address,
-        step.tile.address,
-        step.pair_tile.address,
-    )
+    plugins = step.encode_row, step.encode_query, step.tile, step.pair_tile
+    coder = Coder(step.lane_bytes, step.levels(width), *(plugin.address for plugin in plugins))
 
     def encode(first: int, last: int) -> float:
         samples = aligned_zeros((FRAME_SAMPLE + 4, max(padded(width), 320)), np.float64)

@@ -76,8 +76,7 @@ class DenseSearcher:
         seen = self._queries_seen + len(queries) + later_queries
         if self._built and seen < self._reconsider_at:
             return self._built[0]
-        step = choose_step(self._metric, self._matrix)
-        plan = choose(self._metric, step, self._matrix, queries, seen, k, self._method)
+        plan = choose(self._metric, self._matrix, queries, seen, k, self._method)
         return plan if self._built is None or improves_on(plan, self._built[0]) else self._built[0]
 
     def _build(self, plan: Plan, threads: int) -> tuple[RowLayout, np.ndarray]:

@@ -62,27 +62,16 @@ def _minkowski(width: int, p: float, w: ArrayLike | None = None) -> Formula:
             (_MANHATTAN, 1.0) if p < 1.9 else (_EUCLIDEAN, 2.0) if p < 5 else (_CHEBYSHEV, math.inf)
         )
         factor = width ** max(1 / norm - 1 / p, 0)
-        formula = Formula(
-            distances.minkowski,
-            nearest.step,
-            factor,
-            nearest.power,
-            is_monotone=False,
-            sparse_rule=sparse.UNFILTERED,
-        )
+        formula = Formula(distances.minkowski, nearest.step, factor, nearest.power, is_monotone=False)
+        formula = replace(formula, sparse_rule=sparse.UNFILTERED)
     formula = replace(formula, exponent=p)
     if w is None:
         return formula
     weights = _column_values(w, width, "w")
     with np.errstate(over="ignore"):
         scales = np.where(weights > 0, weights ** (1 / p), 0.0)
-    return replace(
-        formula,
-        distance=distances.weighted_minkowski,
-        embed=points.scaled_columns,
-        tables=(weights, scales),
-        sparse_rule=None,
-    )
+    formula = replace(formula, distance=distances.weighted_minkowski, embed=points.scaled_columns)
+    return replace(formula, tables=(weights, scales), sparse_rule=None)
 
 
 def _standardised(width: int, V: ArrayLike) -> Formula:
@@ -109,13 +98,8 @@ def _mahalanobis(width: int, VI: ArrayLike) -> Formula | None:
     if np.abs(rest).max() > 1e-8:
         return None  # Not a norm, so nothing bounds it: SciPy computes every distance.
     root *= units
-    return Formula(
-        distances.mahalanobis,
-        tiles.DOT,
-        power=2,
-        embed=points.multiplied,
-        tables=(*root, np.abs(root).sum(axis=0)),
-    )
+    tables = (*root, np.abs(root).sum(axis=0))
+    return Formula(distances.mahalanobis, tiles.DOT, power=2, embed=points.multiplied, tables=tables)
 
 
 def _haversine(width: int) -> Formula:

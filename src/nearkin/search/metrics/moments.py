@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from dask.array import Array
 lazy from dask.delayed import delayed
 
 from nearkin.kernels.metrics.moments import add_products
@@ -51,7 +52,7 @@ def _tree(blocks: Any, is_matrix: bool, moments: Callable[..., Any], pooled: Cal
     return pooled(*(_tree(half, is_matrix, moments, pooled) for half in halves))
 
 
-def spread(rows: Any, *, is_matrix: bool) -> np.ndarray:
+def spread(rows: np.ndarray | Array, *, is_matrix: bool) -> np.ndarray:
     """The sample variances, or the covariance matrix, of a NumPy or Dask array."""
     count, width = rows.shape
     step = max(_BLOCK_VALUES // width, width if is_matrix else 1)
