@@ -11,7 +11,7 @@ from nearkin.report import plots
 from nearkin.report.canvas import render
 from nearkin.report.page import write_report
 from nearkin.report.text import shorten, width
-from nearkin.tables.model import TableModel
+from nearkin.evaluation.training import Training
 from nearkin.tables.settings import Settings
 from nearkin.tables.table import as_table
 
@@ -72,7 +72,7 @@ def test_sparse_vectors_and_gaps_can_be_drawn(metric, levels):
     rng = np.random.default_rng(0)
     x = np.where(rng.random(900) < 0.1, np.nan, rng.normal(size=900))
     table = {"x": x, "code": [f"c{i % levels}" for i in range(900)], "y": rng.normal(size=900)}
-    model = TableModel(Settings(metric=metric)).fit(as_table(table), "y")
+    model = Training(table, "y", Settings(metric=metric)).fit()
     assert np.isfinite(plots.plot_map(model).axes[0].collections[0].get_offsets().data).sum() == 1800
     assert render(plots.plot_neighbors(model, table), "svg")
 

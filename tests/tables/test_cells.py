@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nearkin.tables.kinds import decide_columns
+from nearkin.tables.columns.kinds import type_columns
 from nearkin.tables.settings import Settings
 from nearkin.tables.table import Table
-from nearkin.tables.target import read_column, read_target
+from nearkin.tables.columns.target import read_column, read_target
 
 NAN = np.nan
 
@@ -19,7 +19,7 @@ NAN = np.nan
 def decide(cells, name="x", others=None, **options):
     columns = {name: cells, "plain": np.arange(len(cells)) / 7, **(others or {})}
     table = Table(list(columns), columns.values(), np.arange(len(cells)) + 2)
-    return decide_columns(table, table, "target", Settings(**options))[0]
+    return type_columns(table, Settings(**options))[0]
 
 
 def seconds(*moment):

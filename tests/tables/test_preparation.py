@@ -121,7 +121,7 @@ def test_selection_and_pca(penguins):
 
 def test_neighbours_vote_on_a_category_gap():
     X = pd.DataFrame({"x": [0, 2, 50, 51, 52, 53, 1.1], "c": ["a", "c", "b", "b", "b", "b", None]})
-    model = TableRegressor(missing="neighbors").fit(X, np.arange(7)).model_
+    model = TableRegressor(missing="neighbors").fit(X, np.arange(7)).model_.encoder
     assert model.values(as_table(X))[-1, 1] == 2
     assert model.values(as_table({"x": [np.nan], "c": ["b"]}))[0, 0] == 51.5
 

@@ -86,10 +86,10 @@ def test_classes_added_beyond_the_training_range_stay_apart():
 def test_a_failed_add_changes_nothing(penguins):
     X, y = penguins
     model = TableClassifier().fit(X, y)
-    before = pickle.dumps(model.model_.prepared)
+    before = pickle.dumps(model.model_.encoder)
     with pytest.raises(ValueError, match="'sex'"):
         model.partial_fit(X.assign(island="Ross").drop(columns="sex"), y)
-    assert (len(model.model_), pickle.dumps(model.model_.prepared)) == (344, before)
+    assert (len(model.model_), pickle.dumps(model.model_.encoder)) == (344, before)
 
 
 @pytest.mark.parametrize("mmap", [False, True])

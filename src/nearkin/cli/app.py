@@ -1,4 +1,4 @@
-"""The commands, their help, and how a mistake ends. Each imports its work late, to keep --help quick."""
+"""The commands, their help, and how a mistake ends. Their work loads lazily, to keep --help quick."""
 
 import gc
 import io
@@ -13,6 +13,7 @@ import click
 from nearkin import __version__
 from nearkin.cli import options
 from nearkin.cli.terminal import note
+lazy from nearkin.cli import evaluating, explaining, models, predicting
 
 
 def _examples(*lines: str) -> str:
@@ -53,9 +54,7 @@ def nearkin() -> None:
 @options.spelling
 def evaluate(**given: Any) -> None:
     """Measure how well a column can be predicted."""
-    from nearkin.cli.evaluating import evaluate
-
-    evaluate(**given)
+    evaluating.evaluate(**given)
 
 
 @nearkin.command(
@@ -72,9 +71,7 @@ def evaluate(**given: Any) -> None:
 @options.spelling
 def fit(**given: Any) -> None:
     """Learn from a table, and save a model."""
-    from nearkin.cli.models import fit
-
-    fit(**given)
+    models.fit(**given)
 
 
 @nearkin.command(
@@ -99,9 +96,7 @@ def fit(**given: Any) -> None:
 @options.spelling
 def predict(**given: Any) -> None:
     """Predict the answer for each row of a table."""
-    from nearkin.cli.predicting import predict
-
-    predict(**given)
+    predicting.predict(**given)
 
 
 @nearkin.command(
@@ -123,9 +118,7 @@ def predict(**given: Any) -> None:
 @options.spelling
 def explain(**given: Any) -> None:
     """Show the neighbours behind a prediction."""
-    from nearkin.cli.explaining import explain
-
-    explain(**given)
+    explaining.explain(**given)
 
 
 @nearkin.command(epilog=_examples("add flowers.model more.csv", "add flowers.model more.csv --retune"))
@@ -137,9 +130,7 @@ def explain(**given: Any) -> None:
 @options.spelling
 def add(**given: Any) -> None:
     """Add rows with known answers to a model."""
-    from nearkin.cli.models import add
-
-    add(**given)
+    models.add(**given)
 
 
 @nearkin.command(epilog=_examples("info flowers.model"))
@@ -147,9 +138,7 @@ def add(**given: Any) -> None:
 @options.as_json
 def info(**given: Any) -> None:
     """Describe a model and what it does with each column."""
-    from nearkin.cli.models import info
-
-    info(**given)
+    models.info(**given)
 
 
 def run(arguments: Sequence[str] | None = None) -> int:

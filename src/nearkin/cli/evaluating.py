@@ -9,6 +9,7 @@ from nearkin.evaluation import held_out
 from nearkin.report import wording
 from nearkin.report.text import shorten
 from nearkin.tables.table import stack
+lazy from nearkin.report.page import write_report
 
 _MATRIX_CLASSES = 10
 
@@ -53,8 +54,6 @@ def evaluate(
                 note(f"{test}: {message}")
         result = held_out.evaluate(table, **plan, folds=folds, progress=progress)
         if report is not None:
-            from nearkin.report.page import write_report
-
             write_report(result, report, source.name, source.notes)
     if as_json:
         summary = {"rows": result.rows, "scored_rows": len(result.truth), "method": result.method}

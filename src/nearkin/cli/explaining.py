@@ -6,10 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.cli.inputs import check_output, load_model, read_like, spelled_as_given
+from nearkin.cli.inputs import check_output, load_model, read_like
 from nearkin.cli.predicting import Doubts
 from nearkin.cli.terminal import note, say, say_grid, say_json, working
 from nearkin.report import wording
+from nearkin.tables import explaining
+lazy from nearkin.report.canvas import save_figure
+lazy from nearkin.report.plots import plot_neighbors
 from nearkin.tables.model import TableModel
 from nearkin.tables.table import Table, stack
 
@@ -72,7 +75,7 @@ def explain(
     if plot is not None and len(wanted) > 1:
         raise ValueError("--plot draws one row. Give --row once.")
     fitted, _ = load_model(model)
-    with working("Explaining"), spelled_as_given(fitted, given):
+    with working("Explaining"):
         source, batches = read_like(new, fitted.rows, fitted.target, given)
         table, total = _pick(batches, wanted)
         if table is None or (rows and wanted[-1] > total):
@@ -81,11 +84,8 @@ def explain(
             )
         doubts = Doubts()
         doubts.count(table, fitted.predict(table))
-        cases = [(wanted[i], table.take(slice(i, i + 1)), e) for i, e in enumerate(fitted.explain(table))]
+        cases = [(wanted[i], table.take(slice(i, i + 1)), e) for i, e in enumerate(explaining.explain(fitted, table))]
         if plot is not None:
-            from nearkin.report.canvas import save_figure
-            from nearkin.report.plots import plot_neighbors
-
             save_figure(plot_neighbors(fitted, table), plot)
     if as_json:
         say_json({"rows": total, "explanations": [_json(*case) for case in cases]})

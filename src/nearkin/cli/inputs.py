@@ -3,8 +3,8 @@
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import fields, replace
+from contextlib import suppress
+from dataclasses import fields
 from typing import Any
 
 from nearkin.cli.terminal import note
@@ -87,17 +87,6 @@ def load_model(path: str) -> tuple[TableModel, Any]:
     return model, saved
 
 
-@contextmanager
-def spelled_as_given(model: TableModel, given: Given) -> Iterator[None]:
-    """Let --decimal and --day-first hold for one file, without becoming part of the model."""
-    original = model.settings
-    model.settings = replace(original, **_pick(given, Settings))
-    try:
-        yield
-    finally:
-        model.settings = original
-
-
 def _by_position(batch: Table, layouts: list[list[str]], source: Source) -> list[str]:
     widths = (len(batch.names), len(without_margin(batch).names))
     for names in (names for width in widths for names in layouts if len(names) == width):
@@ -123,10 +112,9 @@ def read_like(path: str, known: Table, target: str, given: Given) -> tuple[Sourc
         for number, batch in enumerate(read_batches(source)):
             if number == 0 and (not source.named or (unnamed and not any(map(batch.lookup, names)))):
                 matched = _by_position(batch, [names, [name for name in names if name != target]], source)
-            if matched:
-                batch = Table(
-                    matched, batch.cells.columns[: len(matched)], batch.lines, batch.spelling, batch.habits
-                )
-            yield batch
+            # --decimal and --day-first hold for this file, without becoming part of the model.
+            spelling = batch.spelling._replace(day_first=given["day_first"], given_decimal=given["decimal"])
+            own = matched or batch.names
+            yield Table(own, batch.cells.columns[: len(own)], batch.lines, spelling)
 
     return source, batches()

@@ -5,11 +5,14 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from nearkin.cli.inputs import check_output, load_model, read_like, read_training, spelled_as_given
+lazy from filelock import FileLock
+
+from nearkin.cli.inputs import check_output, load_model, read_like, read_training
 from nearkin.cli.terminal import note, say, say_grid, say_json, say_list, working
 from nearkin.evaluation import training
 from nearkin.report import wording
 from nearkin.saving.file import save
+from nearkin.tables.growing import with_rows
 from nearkin.tables.model import TableModel
 from nearkin.tables.table import Finding, stack
 
@@ -27,7 +30,7 @@ def model_json(model: TableModel) -> dict[str, Any]:
         "task": model.task,
         "labels": model.classes,
         "choices": model.choices,
-        "added_since_tuning": model.added_since_tuning,
+        "added_since_tuning": model.store.added_since_tuning,
         "columns": [column._asdict() for column in model.columns],
         "findings": findings_json(model.findings),
     }
@@ -62,20 +65,20 @@ def fit(data: str, output: str, as_json: bool, **given: Any) -> None:
 
 
 def add(model: str, more: str, retune: bool, as_json: bool, **given: Any) -> None:
-    from filelock import FileLock
-
     path = Path(os.path.realpath(model, strict=True))
     # Saving replaces the model's file, so the lock has to be on another.
     with working("Adding"), FileLock(path.with_name(f".{path.name}.lock")):
         fitted, saved = load_model(model)
         source, batches = read_like(more, fitted.rows, fitted.target, given)
         before = len(fitted)
-        with spelled_as_given(fitted, given):
-            findings = fitted.partial_fit(stack(list(batches)))
+        fitted, findings = with_rows(fitted, stack(list(batches)))
         added = len(fitted) - before
-        if retune:
-            training.retune(fitted)
-        save(saved, model)
+        fitted = training.retune(fitted) if retune else fitted
+        if isinstance(saved, TableModel):
+            save(fitted, model)
+        else:  # An estimator from Python keeps its parameters.
+            fields = saved.export_state()
+            save(saved.from_state(fields | {"fitted": fields["fitted"]._replace(model=fitted)}), model)
     for message in source.notes:
         note(message)
     if as_json:
@@ -84,8 +87,8 @@ def add(model: str, more: str, retune: bool, as_json: bool, **given: Any) -> Non
     say(f"Added {wording.count(added, 'row')}. {model} now holds {len(fitted):,}.")
     if retune:
         say(wording.model_line(fitted))
-    elif 4 * fitted.added_since_tuning > len(fitted):
-        say(f"{fitted.added_since_tuning:,} of them came after tuning. To tune afresh, add with --retune.")
+    elif 4 * fitted.store.added_since_tuning > len(fitted):
+        say(f"{fitted.store.added_since_tuning:,} of them came after tuning. To tune afresh, add with --retune.")
     say_findings(findings)
 
 
@@ -99,6 +102,6 @@ def info(model: str, as_json: bool) -> None:
     if fitted.classes is not None:
         say(f"Classes: {', '.join(map(str, fitted.classes[:30]))}" + ", ..." * (len(fitted.classes) > 30))
     say(wording.model_line(fitted))
-    say(f"It holds {wording.count(len(fitted), 'row')}, {fitted.added_since_tuning:,} added since tuning.")
+    say(f"It holds {wording.count(len(fitted), 'row')}, {fitted.store.added_since_tuning:,} added since tuning.")
     say_grid(*wording.column_grid(fitted))
     say_findings([finding for finding in fitted.findings if finding.kind != "left_out"])

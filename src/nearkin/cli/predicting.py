@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearkin.cli.inputs import check_output, find_columns, load_model, read_like, spelled_as_given
+from nearkin.cli.inputs import check_output, find_columns, load_model, read_like
 from nearkin.cli.terminal import note, say_json, working
 from nearkin.files.write import write_csv, write_json, write_table
 from nearkin.report.text import printable
@@ -58,12 +58,13 @@ def _kept(batch: Table, model: TableModel, keep: tuple[str, ...]) -> dict[str, s
         return {name: name for name in batch.names}
     known = {batch.find(name): name for name in model.rows.names if batch.lookup(name)}
     unused = {column.name for column in model.columns if not column.used}
+    identifiers = [column.name for column in model.columns if column.kind == "identifier"]
     asked = find_columns(batch, keep)
 
     def is_identifier(name: str) -> bool:
         if name not in known:
             return bool(_ID_NAME.fullmatch(name))
-        return known[name] in (*model.identifiers, *model.settings.ignore) or (
+        return known[name] in (*identifiers, *model.settings.ignore) or (
             known[name] in unused and bool(_ID_NAME.fullmatch(known[name]))
         )
 
@@ -135,8 +136,7 @@ def predict(model: str, new: str, output: str | None, as_json: bool, **given: An
         def results() -> Iterator[pa.Table]:
             for batch in _pieces(batches, len(fitted.labels) if given["probabilities"] else 1):
                 kept = _kept(batch, fitted, given["keep"])
-                with spelled_as_given(fitted, given):
-                    prediction = fitted.predict(batch, coverage, given["probabilities"])
+                prediction = fitted.predict(batch, coverage, given["probabilities"])
                 doubts.count(batch, prediction)
                 answers = _answers(fitted, prediction, given["probabilities"], given["unfamiliar"])
                 names = [f"{name} (input)" if name in answers else name for name in kept.values()]

@@ -8,6 +8,9 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TextIO
 
+lazy from rich import console, progress
+
+lazy from nearkin.kernels.runtime.compiling import on_first_compile
 from nearkin.report.text import printable, shorten, width
 
 _FIGURE = str.maketrans("", "", "0123456789.,%+-e ")
@@ -75,16 +78,12 @@ def say_grid(
 @contextmanager
 def working(task: str, show: bool = True) -> Iterator[Callable[[float], None]]:
     """Show a progress bar on a terminal, and say why a first run is slow. Yields the bar's setter."""
-    from nearkin.kernels.runtime.compiling import on_first_compile
-
     with on_first_compile(
         lambda: note("Compiling for this computer. It takes a few seconds, only the first time.")
     ):
         if not (show and sys.stderr.isatty()):
             yield lambda share: None
             return
-        from rich import console, progress
-
         columns = (task, progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeElapsedColumn())
         screen = console.Console(stderr=True)
         with progress.Progress(*columns, console=screen, transient=True, redirect_stdout=False) as bar:

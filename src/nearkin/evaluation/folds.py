@@ -2,7 +2,7 @@
 
 import numpy as np
 
-Split = tuple[np.ndarray, np.ndarray]
+from nearkin.tables.learning.sample import Split
 
 
 def shuffled_splits(units: np.ndarray, strata: np.ndarray, count: int, seed: int) -> list[Split]:

@@ -10,7 +10,7 @@ from nearkin.evaluation.folds import Split, forward_splits, shuffled_splits
 from nearkin.evaluation.scores import class_scores, number_scores, score_findings
 from nearkin.evaluation.training import Training
 from nearkin.tables.model import TableModel
-from nearkin.tables.sample import copy_groups
+from nearkin.tables.explaining import explain
 from nearkin.tables.settings import Settings
 from nearkin.tables.table import Finding, Table, as_table
 
@@ -71,7 +71,7 @@ def _score(model: TableModel, rows: Table, truth: np.ndarray, learned: np.ndarra
         if len(wrong):  # The worst mistakes are the surest ones.
             badness[wrong] = np.asarray(model.predict(rows.take(wrong)).probabilities).max(axis=1)
     worst = np.argsort(-badness, kind="stable")[: min(_MISTAKES, np.count_nonzero(badness))]
-    explanations = model.explain(rows.take(worst)) if len(worst) else []
+    explanations = explain(model, rows.take(worst))
     mistakes = [
         Mistake(badness[row], rows.take(slice(row, row + 1)), truth[row], explanation)
         for row, explanation in zip(worst, explanations, strict=True)
@@ -135,7 +135,7 @@ def _test(training: Training, model: TableModel, test: Table) -> _Scored:
         Finding(f.kind, f.column, f"Test rows: {f.message}", f.count)
         for f in truth.findings + scored.findings
     ]
-    groups = copy_groups(np.vstack([model.read(rows)[0] for rows in (model.rows, test.take(truth.known))]))
+    groups = model.copy_groups(model.rows, test.take(truth.known))
     if seen := int(np.isin(groups[len(model) :], groups[: len(model)]).sum()):
         message = f"{seen:,} of the test rows also stand in the training table, so the score may be too high."
         findings.append(Finding("test_copies", None, message, seen))
@@ -153,7 +153,19 @@ def evaluate(
     folds: int | None = None,
     progress: Callable[[float], None] = lambda share: None,
 ) -> Evaluation:
-    """Score on `test`, or else by cross-validation that repeats every choice inside each fold."""
+    """Score a table model on held-out rows. Every choice is made again inside each fold.
+
+    Parameters
+    ----------
+    data : a pandas, Polars or Arrow table, or the result of `read_table`
+    target : the name of the column to predict
+    settings : what to fix about the model, as a `nearkin.tables.settings.Settings`
+    test : a table to score on, in place of cross-validation
+    group : a column whose rows are held out together, such as a patient's
+    time : a column by which later rows are predicted from earlier ones
+    folds : how many folds to score. By default 5, or fewer once 20,000 rows are scored.
+    progress : called with the share of the work that is done
+    """
     training = Training(data, target, settings or Settings(), group, time)
     model = training.fit()
     if test is None:

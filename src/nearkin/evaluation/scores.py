@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from nearkin.tables.table import Finding
+from nearkin.voting.scores import accuracy, balanced_accuracy, mae, r2, rmse
 
 MAX_MATRIX_CLASSES = 1000
 
@@ -17,9 +18,7 @@ def _interval(share: float, rows: int) -> list[float]:
 
 
 def _accuracies(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
-    actual, right = np.bincount(truth), truth == predicted
-    recalls = np.bincount(truth, right)[actual > 0] / actual[actual > 0]
-    return {"accuracy": float(right.mean()), "balanced_accuracy": float(recalls.mean())}
+    return {"accuracy": accuracy(truth, predicted), "balanced_accuracy": balanced_accuracy(truth, predicted)}
 
 
 def class_scores(
@@ -51,14 +50,7 @@ def class_scores(
 
 
 def _errors(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
-    scale = float(np.abs(truth).max()) or 1.0  # Keeps the squares from overflowing.
-    errors = truth / scale - predicted / scale
-    squared, variance = float(np.mean(errors**2)), float(np.var(truth / scale))
-    return {
-        "r2": 1 - squared / variance if variance else float(squared == 0),
-        "mae": float(np.abs(errors).mean()) * scale,
-        "rmse": squared**0.5 * scale,
-    }
+    return {"r2": r2(truth, predicted), "mae": mae(truth, predicted), "rmse": rmse(truth, predicted)}
 
 
 def number_scores(truth: np.ndarray, predicted: np.ndarray, guess: np.ndarray) -> dict[str, Any]:

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from nearkin.evaluation.folds import Split, forward_splits
+from nearkin.tables import fitting, growing
 from nearkin.tables.model import TableModel
 from nearkin.tables.settings import Settings
 from nearkin.tables.table import as_table
-from nearkin.tables.target import read_column, read_target
+from nearkin.tables.columns.target import read_column, read_target
 
 _TUNING_SPLITS = 3
 
@@ -55,10 +56,9 @@ class Training:
         rows = self.labelled if rows is None else rows
         numbers = np.full(len(self.table), np.nan)
         numbers[rows] = self.target.numbers[rows]
-        model = TableModel(self.settings)
-        model.fit(self.table, self.target._replace(numbers=numbers), *self.parting(rows))
-        model.split_by = {key: name for key, name in (("group", self.group), ("time", self.time)) if name}
-        return _advised(model)
+        model = fitting.fit(self.table, self.target._replace(numbers=numbers), self.settings, *self.parting(rows))
+        split_by = {key: name for key, name in (("group", self.group), ("time", self.time)) if name}
+        return _advised(replace(model, split_by=split_by))
 
     def parting(self, rows: np.ndarray) -> tuple[np.ndarray | None, list[Split] | None]:
         """The groups, and the splits of `rows`, to tune by."""
@@ -70,13 +70,12 @@ class Training:
 def retune(model: TableModel) -> TableModel:
     """Tune afresh. Added rows are grouped, or put in order of time, by the same column as the first ones."""
     if not model.split_by:
-        return model.retune()
+        return growing.retuned(model)
     training = Training(model.rows, model.target, replace(model.settings, task=model.task), **model.split_by)
-    return _advised(model.retune(*training.parting(np.arange(len(model)))))
+    return _advised(growing.retuned(model, *training.parting(np.arange(len(model)))))
 
 
 def _advised(model: TableModel) -> TableModel:
     """Drop the advice to look forward in time where that was done."""
-    if "time" in model.split_by:
-        model.findings[:] = [finding for finding in model.findings if finding.kind != "date_order"]
-    return model
+    findings = [each for each in model.findings if each.kind != "date_order" or "time" not in model.split_by]
+    return replace(model, findings=findings)

@@ -29,7 +29,10 @@ def _visible(value: Any) -> Any:
 def write_report(
     evaluation: Evaluation, path: str | os.PathLike[str], source: str = "a table", notes: Sequence[str] = ()
 ) -> None:
-    """`source` names the table, and `notes` are listed with the evaluation's findings."""
+    """Write the result of `evaluate` to `path`, as one HTML page that needs nothing outside it.
+
+    `source` names the table, and `notes` are listed with the evaluation's findings.
+    """
     environment = jinja2.Environment(
         autoescape=True,
         finalize=_visible,

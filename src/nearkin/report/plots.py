@@ -7,7 +7,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 from matplotlib.ticker import MaxNLocator, PercentFormatter
+lazy from sklearn.decomposition import PCA
 
+from nearkin.tables.explaining import explain
 from nearkin.evaluation.held_out import Evaluation
 from nearkin.report.canvas import BLUE, GREY, class_style, label, plot
 from nearkin.report.text import width
@@ -46,8 +48,6 @@ def _vectors(model: TableModel, rows: Table) -> np.ndarray:
 
 def _flatten(points: np.ndarray) -> np.ndarray:
     """Points along their two directions of most spread."""
-    from sklearn.decomposition import PCA
-
     flat = np.zeros((len(points), 2))
     if np.ptp(points, axis=0).any():
         kept = min(2, *points.shape)
@@ -71,11 +71,11 @@ def plot_score(evaluation: Evaluation) -> Figure:
 def plot_k(model: Any) -> Figure:
     """The tuning score for each k that was tried, with the chosen one marked."""
     model = _unwrap(model)
-    if model.score_by_k is None:
+    if model.tuned.score_by_k is None:
         raise ValueError("This model's k was not tuned, so there are no scores to draw.")
     figure, axes = _canvas(6, 3.6)
     scoring, chosen = str(model.choices["scoring"]), model.choices["n_neighbors"]
-    ks, scores = map(np.asarray, model.score_by_k)
+    ks, scores = map(np.asarray, model.tuned.score_by_k)
     axes.plot(ks, -scores if scoring.startswith("neg_") else scores, "o-", color=BLUE, markersize=4)
     axes.axvline(chosen, color=GREY, linestyle="--", label=f"chosen: k = {chosen}")
     axes.set(
@@ -183,7 +183,7 @@ def plot_neighbors(model: Any, data: Any, row: int = 0) -> Figure:
     """One row of `data` among its neighbours. Distances from it are true; directions are approximate."""
     model = _unwrap(model)
     query = as_table(data).take(np.array([row]))
-    [found] = model.explain(query)
+    [found] = explain(model, query)
     points = _flatten(np.vstack([_vectors(model, query), _vectors(model, found.rows)]))
     offsets = (points[1:] - points[0]) @ [1, 1j]
     places = found.distances * np.exp(1j * np.angle(offsets))

@@ -15,7 +15,7 @@ lazy from nearkin.tables.estimators import wrap
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write an index or a fitted model to one file. If that fails, a file already there stays whole."""
-    if schemas.name_of(model) is None:
+    if schemas.name_of(model) is None or not (hasattr(model, "export_state") or hasattr(model, "predict")):
         raise ValueError(f"only a nearkin index or model can be saved, not a {type(model).__name__}")
     arrays: dict[str, np.ndarray] = {}
     state = json.dumps(encode(model, arrays), separators=(",", ":"))

@@ -1,8 +1,9 @@
 """TableClassifier and TableRegressor: the table model behind scikit-learn's protocol."""
 
 import warnings
+from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, fields, replace
-from typing import Any, ClassVar, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import narwhals
 import numpy as np
@@ -10,15 +11,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.exceptions import DataConversionWarning
-from sklearn.metrics import r2_score
 from sklearn.model_selection import check_cv
 from sklearn.utils import Tags
 
-from nearkin.estimators.estimator import Estimator, afresh
+from nearkin.estimators.estimator import Estimator, Learned
+from nearkin.estimators.docstrings import documented
+from nearkin.search.arrays import Matrix
+from nearkin.tables import explaining, fitting, growing
+from nearkin.tables.columns.target import read_target
+from nearkin.voting import scores
 from nearkin.tables.arrow import as_text, is_number, to_numpy
 from nearkin.tables.model import TableModel
 from nearkin.tables.results import Decision, Explanation, Prediction
-from nearkin.tables.settings import Settings
+from nearkin.tables.settings import PARAMETERS, Decimal, Kinds, Missing, Scaling, Settings, TieBreak, Weighting
 from nearkin.tables.table import Finding, Table, as_column, as_table, is_named
 
 
@@ -52,37 +57,57 @@ def _same(cells: pa.Array, y: Any) -> bool:
     return bool(as_text(cells).equals(as_text(as_column(y))))
 
 
-@dataclass(repr=False, eq=False)
-class _TableEstimator(Estimator):
-    _saved: ClassVar[tuple[str, ...]] = ("model_",)
+class TableState(NamedTuple):
+    model: TableModel
+    is_named: bool  # Whether the training table brought names for its columns.
 
-    n_neighbors: int | str = "auto"
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.model.encoder.columns]
+
+    @property
+    def n_features(self) -> int:
+        return len(self.model.encoder.columns)
+
+    @property
+    def feature_names(self) -> np.ndarray | None:
+        return np.array(self.names, object) if self.is_named else None
+
+
+@dataclass(repr=False, eq=False)
+class _TableEstimator(Estimator[TableState]):
+    n_neighbors: int | Literal["auto"] = "auto"
     _: KW_ONLY
-    weights: str = "auto"
+    weights: Weighting = "auto"
     metric: str = "auto"
     p: float | None = None
-    scaling: str = "auto"
-    missing: str = "auto"
-    missing_values: Any = ()
-    ignore: Any = ()
-    kinds: Any = None
+    scaling: Scaling = "auto"
+    missing: Missing = "auto"
+    missing_values: Iterable[object] | float | None = ()
+    ignore: Iterable[str] | None = ()
+    kinds: Kinds = None
     day_first: bool | None = None
-    decimal: str | None = None
-    column_weights: Any = "auto"
+    decimal: Decimal = None
+    column_weights: Literal["auto"] | Mapping[str, float] | None = "auto"
     max_columns: int | None = None
     pca: float | None = None
     scoring: str | None = None
     cv: Any = None
     textbook: bool = False
-    random_state: Any = 0
+    random_state: int | np.random.RandomState | None = 0
     n_jobs: int | None = None
+
+    model_ = Learned[TableModel]("model", "The fitted model, as the plots and the command line take it.")
+    columns_ = Learned[list[Decision]]("model.columns", "Each column's name, kind, use and importance.")
+    findings_ = Learned[list[Finding]]("model.findings", "What might mislead, such as a leak.")
+    best_params_ = Learned[dict[str, Any]]("model.choices", "The k, vote weights and metric in use.")
+    added_since_tuning_ = Learned[int]("model.store.added_since_tuning", "Rows added since `fit` or `retune`.")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    @afresh
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Learn from a table. `y` and `groups` may each name a column. No group vouches for itself."""
         table, given = as_table(X), self.get_params(deep=False)
@@ -104,31 +129,34 @@ class _TableEstimator(Estimator):
         if given["cv"] is not None:
             splitter = check_cv(given["cv"], y, classifier=is_classifier(self))
             splits = list(splitter.split(np.empty((len(table), 1)), np.asarray(y), groups))
-        self.model_ = TableModel(settings).fit(labelled, target, groups, splits)
-        self.n_features_in_ = len(table.names)
-        self.__dict__.pop("feature_names_in_", None)
-        if is_named(X):
-            self.feature_names_in_ = np.array(table.names, object)
-        _warn(self.model_.findings)
+        model = fitting.fit(labelled, read_target(labelled, target, settings), settings, groups, splits)
+        self._state = TableState(model, is_named(X))
+        _warn(model.findings)
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, groups: Any = None) -> Self:
-        """Add rows, with the preparation as it is. New classes need no notice, so `classes` is not used."""
+        """Add rows, with the distance as it is. New classes need no notice, so `classes` is not used."""
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y, groups)
         table = self._table(X)
         groups = table[table.find(groups)] if isinstance(groups, str) else groups
-        _warn(self.model_.partial_fit(self._labelled(table, y, self.model_.target), groups))
+        labelled, found = self._labelled(table, y, self.model_.target), list[Finding]()
+
+        def grown(state: TableState) -> TableState:
+            model, found[:] = growing.with_rows(state.model, labelled, groups)
+            return state._replace(model=model)
+
+        self._change(grown)
+        _warn(found)
         return self
 
     def retune(self) -> Self:
-        """Learn the preparation again, from all the stored rows."""
-        self._model.retune()
-        return self
+        """Learn everything again, from all the stored rows."""
+        return self._change(lambda state: state._replace(model=growing.retuned(state.model)))
 
     def explain(self, X: Any) -> list[Explanation]:
         """For each row, its neighbours: as a frame of the same library, or for an array as an Arrow table."""
-        names = [column.name for column in self._model.prepared.columns]
+        (model, _), names = self._fitted, self._fitted.names
         frame = narwhals.from_native(X, pass_through=True)
         backend: Any = getattr(frame, "implementation", narwhals.Implementation.PYARROW)
 
@@ -136,54 +164,35 @@ class _TableEstimator(Estimator):
             return narwhals.from_arrow(rows.select(names).cells, backend=backend).to_native()
 
         return [
-            each._replace(ids=self.model_.origins[each.ids], rows=in_kind(each.rows))
-            for each in self.model_.explain(self._table(X))
+            each._replace(ids=model.store.origins.array[each.ids], rows=in_kind(each.rows))
+            for each in explaining.explain(model, self._table(X))
         ]
 
     def unfamiliar(self, X: Any) -> np.ndarray:
         """Which rows are unlike anything stored."""
-        return self._model.predict(self._table(X), probabilities=False).unfamiliar
+        return self.model_.predict(self._table(X), probabilities=False).unfamiliar
 
     def contradicted(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The stored rows whose neighbours contradict their label: ids, what they say, and how strongly."""
-        ids, said, strength = self._model.contradicted()
-        return self.model_.origins[ids], said, strength
+        ids, said, strength = explaining.contradicted(model := self.model_)
+        return model.store.origins.array[ids], said, strength
 
-    def encode(self, X: Any) -> Any:
+    def encode(self, X: Any) -> Matrix:
         """The rows as the vectors that are searched."""
-        return self._model.encode(self._table(X))
-
-    @property
-    def columns_(self) -> list[Decision]:
-        return self._model.columns
+        return self.model_.encode(self._table(X))
 
     @property
     def feature_importances_(self) -> np.ndarray:
+        """Each column's share of the distance between two random rows."""
         return np.array([column.importance for column in self.columns_])
 
     @property
-    def findings_(self) -> list[Finding]:
-        return self._model.findings
-
-    @property
-    def best_params_(self) -> dict[str, Any]:
-        return self._model.choices
-
-    @property
     def score_by_k_(self) -> tuple[np.ndarray, np.ndarray] | None:
-        return self._model.score_by_k
-
-    @property
-    def added_since_tuning_(self) -> int:
-        return self._model.added_since_tuning
-
-    @property
-    def _model(self) -> TableModel:
-        self._check_fitted()
-        return self.model_
+        """The values of k that were tried, and their scores on held-out rows. None if k was fixed."""
+        return self.model_.tuned.score_by_k
 
     def _predict(self, X: Any, coverage: float | None = None, probabilities: bool = False) -> Prediction:
-        prediction = self._model.predict(self._table(X), coverage, probabilities)
+        prediction = self.model_.predict(self._table(X), coverage, probabilities)
         _warn(prediction.findings, len(prediction.values))
         return prediction
 
@@ -199,10 +208,10 @@ class _TableEstimator(Estimator):
 
     def _table(self, X: Any) -> Table:
         """Columns are matched by name where both tables have names, and otherwise by position."""
-        table, names = as_table(X), [column.name for column in self._model.prepared.columns]
-        if is_named(X) and hasattr(self, "feature_names_in_"):
+        state, table = self._fitted, as_table(X)
+        if is_named(X) and state.is_named:
             return table
-        if len(table.names) != len(names):
+        if len(table.names) != len(names := state.names):
             raise ValueError(
                 f"X has {len(table.names)} features, but {type(self).__name__} is expecting "
                 f"{len(names)} features as input"
@@ -238,13 +247,14 @@ class _TableEstimator(Estimator):
         return y
 
 
+@documented(PARAMETERS)
 @dataclass(repr=False, eq=False)
 class TableClassifier(ClassifierMixin, _TableEstimator):
     """Predicts a class from the nearest rows of a raw table, preparing and tuning itself."""
 
     _: KW_ONLY
-    tie_break: str = "auto"
-    class_weight: Any = None
+    tie_break: TieBreak = "auto"
+    class_weight: Literal["balanced"] | Mapping[Any, float] | None = None
 
     def _target(self, y: pa.Array) -> pa.Array:
         if pa.types.is_floating(y.type):
@@ -257,7 +267,8 @@ class TableClassifier(ClassifierMixin, _TableEstimator):
 
     @property
     def classes_(self) -> np.ndarray:
-        return self._typed(np.array(self._model.labels, object))
+        """The classes, in the order of `predict_proba`."""
+        return self._typed(np.array(self.model_.labels, object))
 
     def _typed(self, labels: np.ndarray) -> np.ndarray:
         """Labels in the dtype that NumPy gives the classes, or as objects if they are text."""
@@ -265,26 +276,29 @@ class TableClassifier(ClassifierMixin, _TableEstimator):
         return labels.astype(dtype) if dtype.kind in "biuf" else labels
 
     def predict(self, X: Any) -> np.ndarray:
-        labels = self._predict(X).values
-        return self._typed(labels)
+        """The class that wins each row's vote."""
+        return self._typed(self._predict(X).values)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        truth, predicted, weights = self._scored(X, y, sample_weight)
-        return float(np.average(truth == predicted, weights=weights))
+        """The share of labelled rows that are predicted right."""
+        return scores.accuracy(*self._scored(X, y, sample_weight))
 
     def predict_proba(self, X: Any) -> Any:
+        """Each class's share of the vote, in the order of `classes_`."""
         return self._predict(X, probabilities=True).probabilities
 
 
+@documented(PARAMETERS)
 class TableRegressor(RegressorMixin, _TableEstimator):
     """Predicts a quantity from the nearest rows of a raw table, preparing and tuning itself."""
 
     def predict(self, X: Any) -> np.ndarray:
+        """Each row's quantity, from its neighbours."""
         return self._predict(X).values
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        truth, predicted, weights = self._scored(X, y, sample_weight)
-        return float(r2_score(truth, predicted, sample_weight=weights))
+        """R² over the labelled rows."""
+        return scores.r2(*self._scored(X, y, sample_weight))
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> tuple[Any, Any]:
         """Lower and upper bounds that should hold that share of the true values."""
@@ -295,7 +309,6 @@ class TableRegressor(RegressorMixin, _TableEstimator):
 def wrap(model: TableModel) -> TableClassifier | TableRegressor:
     """The fitted estimator that holds a table model."""
     estimator: Any = TableClassifier() if model.task == "classification" else TableRegressor()
-    names = [column.name for column in model.prepared.columns]
     estimator.set_params(**{k: v for k, v in vars(model.settings).items() if k in estimator.get_params()})
-    vars(estimator).update(model_=model, n_features_in_=len(names), feature_names_in_=np.array(names, object))
+    estimator._state = TableState(model, is_named=True)
     return estimator

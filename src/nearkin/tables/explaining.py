@@ -4,10 +4,10 @@ from functools import partial
 
 import numpy as np
 
-from nearkin.tables.fitted import FittedModel
+from nearkin.tables.model import TableModel
 from nearkin.tables.results import Explanation
 from nearkin.tables.table import Table
-from nearkin.tables.voting import Voter, new_index
+from nearkin.tables.learning.voter import Voter, new_index, quantities
 from nearkin.voting.neighbourhood import Neighbourhood
 from nearkin.voting.polling import map_nearest
 from nearkin.voting.vote import vote_weights
@@ -16,72 +16,60 @@ COLUMNS_NAMED = 3
 WITNESSES = 7  # The fewest neighbours that may contradict a label.
 
 
-def explain(model: FittedModel, table: Table) -> list[Explanation]:
+def explain(model: TableModel, table: Table) -> list[Explanation]:
     if len(table) == 0:
         return []
-    choice, values, classes = model.prepared.tuned.choice, model.values(table), model.classes
-    names = np.array([column.name for column in model.prepared.used], object)
+    choice, encoder, classes = model.tuned.choice, model.encoder, model.classes
+    values = encoder.values(table)
+    names = np.array([column.name for column in encoder.spans], object)
 
     def entries(found: Neighbourhood) -> np.ndarray:
         says = vote_weights(found, choice.weights)
         if model.voter.class_weights is not None:
-            says *= model.voter.class_weights[model.y[found.ids].astype(np.int64)]
+            says *= model.voter.class_weights[model.y[found.ids]]
         parts = (np.split(each, found.offsets[1:-1]) for each in (found.ids, found.distances, says))
         return np.fromiter(zip(*parts, strict=True), object, found.n_queries)
 
-    vectors, ties = model.space.encode(values), not model.settings.textbook
+    vectors, ties = encoder.space.encode(values), not model.settings.textbook
     found = map_nearest(model.index, vectors, choice.n_neighbors, entries, include_ties=ties, pool=False)
     met = np.unique(np.concatenate([ids for ids, _, _ in found]))
-    met_values, predicted, explanations = model.values(model.rows.take(met)), model.predict(table), []
+    met_values, predicted, explanations = model.stored_values(met), model.predict(table), []
     for row, (ids, distances, says) in enumerate(found):
-        gaps = model.space.gaps(
+        gaps = encoder.space.gaps(
             np.repeat(values[row : row + 1], len(ids), 0), met_values[np.searchsorted(met, ids)]
         )
         # A column makes a row near as far as it adds less to the distance than it usually does.
-        savings = model.prepared.typical_gaps - gaps
+        savings = encoder.by_column(model.typical_gaps - gaps)
         best = np.argsort(-savings, axis=1, kind="stable")[:, :COLUMNS_NAMED]
         columns = [
             names[order[saved[order] > 0]].tolist() for order, saved in zip(best, savings, strict=True)
         ]
         shares, prediction = says / (says.sum() or 1), predicted.values[row]
-        labels = model.y[ids] if classes is None else classes[model.y[ids].astype(np.int64)]
+        labels = model.y[ids] if classes is None else classes[model.y[ids]]
         adjustment = float(prediction - shares @ labels) if choice.correction else 0.0
-        unfamiliar, rows = bool(predicted.unfamiliar[row]), model.rows.take(ids)
-        explanations.append(
-            Explanation(
-                prediction,
-                unfamiliar,
-                ids,
-                rows,
-                model.places(ids),
-                labels,
-                distances,
-                shares,
-                columns,
-                adjustment,
-            )
-        )
+        about = prediction, bool(predicted.unfamiliar[row]), ids, model.rows.take(ids), model.store.places(ids)
+        explanations.append(Explanation(*about, labels, distances, shares, columns, adjustment))
     return explanations
 
 
-def contradicted(model: FittedModel) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def contradicted(model: TableModel) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The strength is the winner's lead over the row's label, or the error in multiples of the usual one."""
-    choice, voter, classes, y = model.prepared.tuned.choice, model.voter, model.classes, model.y
+    choice, voter, classes, y = model.tuned.choice, model.voter, model.classes, model.y
     _, firsts, copies = np.unique(model.copy_groups(model.rows), return_index=True, return_inverse=True)
     if len(firsts) < 2:
         return np.empty(0, np.int64), y[:0], y[:0]
     # Each row stands for its copies, so that none vouches for another.
     index = new_index(model.index.rows(firsts), choice.metric, model.settings)
-    witnesses = Voter(y[firsts], model.trend[firsts], voter.class_weights, model.settings)
+    witnesses = Voter(voter.answers[firsts], voter.class_weights, model.settings)
     k = min(max(choice.n_neighbors, WITNESSES), len(firsts) - 1)
     tally = map_nearest(index, None, k, partial(witnesses.tally, weights="uniform"), include_ties=True)[
         copies
     ]
     if classes is None:
-        said = voter.quantities(tally, model.trend, choice.correction)
+        said = quantities(tally, voter.answers[:, 1], choice.correction, model.limits)
         strength, least = np.abs(said - y) / (np.abs(said - y).mean() or 1), 4.0
     else:
         said = classes[tally.argmax(axis=1)]
-        strength, least = tally.max(axis=1) - tally[np.arange(len(y)), y.astype(np.int64)], 1 / 3
+        strength, least = tally.max(axis=1) - tally[np.arange(len(y)), y], 1 / 3
     ids = np.argsort(-strength, kind="stable")[: np.count_nonzero(strength > least)]
     return ids, said[ids], strength[ids]

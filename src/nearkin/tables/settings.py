@@ -3,39 +3,64 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Literal, get_args
 
-KINDS = ("number", "category", "ordered", "boolean", "date", "presence", "ignore")
+type Kind = Literal["number", "category", "ordered", "boolean", "date", "presence", "ignore"]
+type Task = Literal["auto", "classification", "regression"]
+type Weighting = Literal["auto", "uniform", "distance", "inverse_square", "gaussian"]
+type TieBreak = Literal["auto", "nearest", "lowest", "random"]
+type Scaling = Literal["auto", "standard", "minmax", "robust", "none"]
+type Missing = Literal["auto", "impute", "neighbors", "exclude"]
+type Decimal = Literal[".", ",", None]
+type Kinds = Mapping[str, Kind | list[Any] | tuple[Any, ...]] | None
+
+KINDS = get_args(Kind.__value__)
 _SUMS_OF_DIFFERENCES = ("auto", "manhattan", "cityblock", "l1", "euclidean", "l2", "sqeuclidean", "minkowski")
 _ON_RAW_VALUES = ("hamming", "jaccard", "dice", "weighted_jaccard", "haversine", "canberra", "braycurtis")
-_OPTIONS = {
-    "task": ("auto", "classification", "regression"),
-    "weights": ("auto", "uniform", "distance", "inverse_square", "gaussian"),
-    "tie_break": ("auto", "nearest", "lowest", "random"),
-    "scaling": ("auto", "standard", "minmax", "robust", "none"),
-    "missing": ("auto", "impute", "neighbors", "exclude"),
-    "decimal": (None, ".", ","),
-    "day_first": (None, True, False),
+_OPTIONS = {"task": Task, "weights": Weighting, "tie_break": TieBreak, "scaling": Scaling, "missing": Missing}
+
+PARAMETERS = {
+    "n_neighbors": "How many rows vote. By default the best of several on held-out rows.",
+    "weights": 'How a vote falls with distance: "uniform", "distance", "inverse_square" or "gaussian".',
+    "metric": '"gower", or any metric of `Index`. By default the better of "manhattan" and "euclidean".',
+    "p": "The power of the Minkowski metric.",
+    "tie_break": 'Who wins a tied vote: the "nearest" class, the "lowest" label, or one at "random".',
+    "scaling": '"standard", "minmax", "robust" or "none". By default a blend of ranks and values.',
+    "missing": 'Gaps: "impute", fill from "neighbors", or "exclude" the row. By default a value of their own.',
+    "missing_values": "Further cells that stand for a gap, such as [-200].",
+    "ignore": "The names of columns to leave out.",
+    "kinds": f"By column name: one of {', '.join(KINDS)}, or a list of levels in order.",
+    "day_first": "Whether 03/04/2021 is in April, where the cells do not show it.",
+    "decimal": 'The decimal mark, "." or ",", where the cells do not show it.',
+    "column_weights": "None for equal weights, or a weight by column name. By default they are learned.",
+    "max_columns": "Keep only this many of the most important columns.",
+    "pca": "Reduce the vectors to this many components, or to this share of their variance.",
+    "scoring": "The name of the scikit-learn scorer to tune for. By default the Brier score, or R².",
+    "class_weight": '"balanced", or a weight by label, to scale the votes of each class.',
+    "cv": "A scikit-learn splitter, whose test rows are held out together in tuning.",
+    "textbook": "Learn and scale nothing, as KNeighborsClassifier and KNeighborsRegressor do.",
+    "random_state": "The seed of samples and folds.",
+    "n_jobs": "The number of threads. None uses every core.",
 }
 
 
 @dataclass(frozen=True)
 class Settings:
-    task: str = "auto"
-    n_neighbors: int | str = "auto"
-    weights: str = "auto"
+    task: Task = "auto"
+    n_neighbors: int | Literal["auto"] = "auto"
+    weights: Weighting = "auto"
     metric: str = "auto"
     p: float | None = None
-    tie_break: str = "auto"
-    scaling: str = "auto"
-    missing: str = "auto"
+    tie_break: TieBreak = "auto"
+    scaling: Scaling = "auto"
+    missing: Missing = "auto"
     missing_values: Sequence[Any] = ()
     class_weight: str | Mapping[Any, float] | None = None
     scoring: str | None = None
     ignore: Sequence[str] = ()
-    kinds: Mapping[str, str | Sequence[Any]] | None = None
+    kinds: Kinds = None
     day_first: bool | None = None
-    decimal: str | None = None
+    decimal: Decimal = None
     column_weights: str | Mapping[str, float] | None = "auto"
     max_columns: int | None = None
     pca: float | None = None
@@ -48,7 +73,8 @@ class Settings:
             given = getattr(self, name)
             items = () if given is None else (given,) if isinstance(given, str | Real) else given
             object.__setattr__(self, name, tuple(map(str, items)))
-        for name, options in _OPTIONS.items():
+        choices = {name: get_args(kind.__value__) for name, kind in (_OPTIONS | {"decimal": Decimal}).items()}
+        for name, options in (choices | {"day_first": (None, True, False)}).items():
             self._require(name, getattr(self, name) in options, f"one of {', '.join(map(repr, options))}")
         k, most, pca, p = self.n_neighbors, self.max_columns, self.pca, self.p
         self._require("n_neighbors", k == "auto" or _is_count(k), "'auto' or a whole number from 1 up")

@@ -4,11 +4,12 @@ import difflib
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
+lazy import narwhals
 import numpy as np
 import pyarrow as pa
 
@@ -22,6 +23,24 @@ class Finding(NamedTuple):
     column: str | None
     message: str
     count: int = 0  # type: ignore[assignment]
+
+
+class CellError(ValueError):
+    """A cell that cannot be read. `row` counts from 0 in the table that was given."""
+
+    def __init__(self, message: str, column: str = "", row: int = 0) -> None:
+        super().__init__(message)
+        self.column, self.row = column, row
+
+
+class Remembering:
+    """Something immutable, about which a question need be answered only once."""
+
+    def once[Answer](self, question: Callable[[Self], Answer]) -> Answer:
+        answers = vars(self).setdefault("_answers", {})
+        if question not in answers:
+            answers[question] = question(self)
+        return answers[question]
 
 
 class Spelling(NamedTuple):
@@ -40,11 +59,8 @@ def name_key(name: str) -> str:
     return re.sub(r"[\s_\ufeff]+|(?<=[^\W\d])[.-]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
-class Table:
-    """Named columns, with each row's line in its file.
-
-    `habits` gathers what is learned about the file's spelling, and is shared by all parts of one file.
-    """
+class Table(Remembering):
+    """Named columns, with each row's line in its file."""
 
     def __init__(
         self,
@@ -52,7 +68,6 @@ class Table:
         columns: Iterable[Any],
         lines: np.ndarray | None = None,
         spelling: Spelling = NOTHING_KNOWN,
-        habits: dict[str, Any] | None = None,
     ) -> None:
         self.names = list(names)
         self._columns = dict(zip(self.names, map(to_arrow, columns), strict=True))
@@ -60,8 +75,7 @@ class Table:
             raise ValueError(f"two columns are both named {Counter(self.names).most_common(1)[0][0]!r}")
         if len({len(column) for column in self._columns.values()}) > 1:
             raise ValueError("the columns differ in length")
-        self.spelling = spelling
-        self.lines, self.habits = lines, {} if habits is None else habits
+        self.lines, self.spelling = lines, spelling
         self.origins: np.ndarray | None = None  # Of rows taken from another table: their positions there.
         self._keys: dict[str, list[str]] | None = None
 
@@ -87,13 +101,13 @@ class Table:
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.int64)
         positions, lines = to_arrow(rows), None if self.lines is None else self.lines[rows]
         part = Table(
-            self.names, (self[name].take(positions) for name in self.names), lines, self.spelling, self.habits
+            self.names, (self[name].take(positions) for name in self.names), lines, self.spelling
         )
         part.origins = rows if self.origins is None else self.origins[rows]
         return part
 
     def select(self, names: Sequence[str]) -> Table:
-        return Table(names, (self[name] for name in names), self.lines, self.spelling, self.habits)
+        return Table(names, (self[name] for name in names), self.lines, self.spelling)
 
     def lookup(self, name: str) -> str | None:
         """This table's spelling of a column's name, or None if it has no such column."""
@@ -128,11 +142,12 @@ class Table:
             texts = [re.sub(r"( 00:00:00)?(\.0+)?$", "", text) for text in texts]
         return np.array(texts, object)
 
+    def origin(self, row: int) -> int:
+        return int(row if self.origins is None else self.origins[row])
+
     def place(self, row: int) -> str:
         """Where the user finds a row."""
-        if self.lines is not None:
-            return f"line {self.lines[row]}"
-        return f"row {(row if self.origins is None else self.origins[row]) + 1}"
+        return f"row {self.origin(row) + 1}" if self.lines is None else f"line {self.lines[row]}"
 
     def export_state(self) -> dict[str, Any]:
         cells, sink = self.cells, pa.BufferOutputStream()
@@ -143,7 +158,7 @@ class Table:
         return {"cells": np.frombuffer(sink.getvalue(), np.uint8), "lines": self.lines}
 
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Table:
+    def from_state(cls, state: Mapping[str, Any]) -> Table:
         cells = pa.ipc.open_stream(pa.py_buffer(state["cells"])).read_all()
         cells.validate(full=True)
         return cls(cells.column_names, cells.columns, state["lines"])
@@ -168,15 +183,15 @@ def stack(tables: Sequence[Table]) -> Table:
         columns,
         np.concatenate(lines) if len(lines) == len(tables) else None,
         tables[0].spelling,
-        tables[0].habits,
+        
     )
 
 
-def _records(data: Any) -> list[dict[Any, Any]]:
+def _records(data: Any) -> list[Mapping[Any, Any]]:
     """The rows, if `data` is a list of dicts or one dict of single cells."""
-    if isinstance(data, dict) and all(map(_is_cell, data.values())):
+    if isinstance(data, Mapping) and all(map(_is_cell, data.values())):
         return [data]
-    return data if isinstance(data, list) and all(isinstance(row, dict) for row in data) else []
+    return data if isinstance(data, list) and all(isinstance(row, Mapping) for row in data) else []
 
 
 def _is_cell(value: Any) -> bool:
@@ -185,7 +200,7 @@ def _is_cell(value: Any) -> bool:
 
 def is_named(data: Any) -> bool:
     """Whether `data` brings names for its columns."""
-    return isinstance(data, dict | Table) or hasattr(type(data), "columns") or bool(_records(data))
+    return isinstance(data, Mapping | Table) or hasattr(type(data), "columns") or bool(_records(data))
 
 
 def as_table(data: Any) -> Table:
@@ -196,13 +211,11 @@ def as_table(data: Any) -> Table:
         raise ValueError("sparse input is not a table: use KNeighborsClassifier or KNeighborsRegressor")
     if records := _records(data):
         data = {name: [record.get(name) for record in records] for name in dict.fromkeys(chain(*records))}
-    if isinstance(data, dict):
+    if isinstance(data, Mapping):
         return Table([str(name) for name in data], map(as_column, data.values()))
     if isinstance(data, pa.Table | pa.RecordBatch):
         return Table(data.column_names, data.columns)
     if hasattr(type(data), "columns"):
-        import narwhals
-
         frame = narwhals.from_native(data)
         frame = frame.collect() if isinstance(frame, narwhals.LazyFrame) else frame
         return Table([str(name) for name in frame.columns], map(as_column, frame.iter_columns()))

@@ -1,8 +1,66 @@
-"""The table models from format 1."""
+"""The table models from format 1, which stored tuples by position and all column kinds alike."""
 
 from collections.abc import Callable
 from typing import Any
 
-UPGRADES: dict[str, Callable[[Any], dict[str, Any]]] = dict.fromkeys(
-    ("TableModel", "TableClassifier", "TableRegressor"), dict
-)
+import numpy as np
+
+from nearkin.saving.schemas import SCHEMAS, build
+
+type State = dict[str, Any]
+_POSITIONS = {
+    "Curve": "variable cycle knots table gap",
+    "Lookup": "variable table",
+    "OneHot": "variable levels height gap",
+    "Choice": "n_neighbors weights metric correction",
+    "Errors": "predictions relative floor",
+    "Finding": "kind column message count",
+}
+
+
+def _named(name: str, *items: Any) -> Any:
+    return build(name, dict(zip(_POSITIONS[name].split(), items, strict=True)))
+
+
+def _picked(name: str, state: State, **changed: Any) -> Any:
+    return build(name, {field: (state | changed)[field] for field in SCHEMAS[name].fields})
+
+
+def _column(state: State) -> Any:
+    name = "UnusedText" if state["kind"] == "text" else state["kind"].title()
+    return _picked(f"{name}Column", state, decimal=state["spelling"], day_first=state["spelling"])
+
+
+def _space(state: State) -> Any:
+    lists = ("own", "shared", "trend", "novel")
+    return _picked("Space", state, **{name: [_named(*block) for block in state[name]] for name in lists})
+
+
+def _model(state: State) -> State:
+    prepared, y = state["prepared"], state["y"]
+    imputer, (choice, scoring, score_by_k, errors) = prepared["imputer"], prepared["tuned"]
+    encoder = {
+        "settings": build("Settings", state["settings"]),
+        "columns": [_column(column) for column in prepared["columns"]],
+        "imputer": imputer and _picked("GapFiller", imputer, space=_space(imputer["space"])),
+        "space": _space(prepared["space"]),
+    }
+    tuned = {"choice": _named("Choice", *choice), "errors": errors and _named("Errors", *errors)}
+    answers = y.astype(np.int64) if state["labels"] else np.column_stack([y, state["trend"]])
+    tables = {"cells": build("Table", state["rows"]), "groups": build("Table", state["groups"])}
+    kept = ("target", "task_reason", "labels", "index", "reach", "split_by", "typical_gaps", "class_weights")
+    return {name: (state | prepared)[name] for name in kept} | {
+        "limits": (float(y.min()), float(y.max())),
+        "encoder": build("Encoder", encoder),
+        "tuned": _picked("Tuned", tuned, scoring=scoring, score_by_k=score_by_k),
+        "findings": [_named("Finding", *finding) for finding in prepared["findings"]],
+        "store": _picked("Store", state | tables, answers=answers, learned=np.empty((len(y), 0))),
+    }
+
+
+def _estimator(state: State) -> State:
+    fitted = {"model": state["fitted"]["model_"], "is_named": "feature_names_in_" in state["fitted"]}
+    return state | {"fitted": build("TableState", fitted)}
+
+
+UPGRADES: dict[str, Callable[[Any], State]] = {"TableModel": _model, "TableClassifier": _estimator, "TableRegressor": _estimator}

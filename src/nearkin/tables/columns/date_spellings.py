@@ -100,7 +100,7 @@ def _days(parts: dict[str, np.ndarray]) -> np.ndarray | float:
     year, month, day = parts["year"], parts["month"], parts.get("day", 1)
     year = np.where(year < 69, year + 2000, np.where(year < 100, year + 1900, year))
     months = ((year - 1970) * 12 + month - 1).astype(np.int64).astype("M8[M]")
-    start, end = (each.astype("M8[D]").astype(np.int64) for each in (months, months + 1))
+    start, end = (each.astype("M8[D]").astype(np.int64) for each in (months, months + np.timedelta64(1, "M")))
     real = (month >= 1) & (month <= 12) & (day >= 1) & (day <= end - start)
     return np.where(real, start + day - 1, np.nan)
 

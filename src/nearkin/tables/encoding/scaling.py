@@ -4,24 +4,24 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from nearkin.tables.blocks import DATE_PARTS, Block, Curve, OneHot, part_of
-from nearkin.tables.columns import Column
+from nearkin.tables.encoding.blocks import Block, Curve, OneHot
+from nearkin.tables.columns.date import cycle_of
+from nearkin.tables.columns.column import Variable
 from nearkin.tables.settings import Settings
-from nearkin.tables.space import Space
+from nearkin.tables.encoding.space import Space
 
 WIDEST_DENSE = 256
 _SPARSE_METRICS = ("auto", "gower", "manhattan", "cityblock", "l1", "euclidean", "l2", "cosine", "jaccard")
 _QUANTILES = np.array([0, 0.005, *np.arange(1, 32) / 32, 0.995, 1])
 
 
-def quantities(position: int, column: Column, values: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
-    """The quantities in a column, by part: its own values, and for dates their cycles too."""
-    yield "", values[:, position]
-    for part, span in DATE_PARTS.items():
-        if column.kind == "date" and column.high - column.low > span:
-            drawn = part_of(values[:, position], part)
-            if np.fmin.reduce(drawn) < np.fmax.reduce(drawn):
-                yield part, drawn
+def quantities(variable: Variable, values: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+    """The variable's own values, and then those of its cycles that vary, each with the cycle's name."""
+    yield "", values
+    for cycle in variable.cycles:
+        drawn = cycle_of(values, cycle)
+        if np.fmin.reduce(drawn) < np.fmax.reduce(drawn):
+            yield cycle, drawn
 
 
 def filled(values: np.ndarray) -> np.ndarray:
@@ -61,14 +61,14 @@ def softened(knots: np.ndarray, ordered: np.ndarray) -> np.ndarray:
     return _standardised(soften(knots, ordered), knots, ordered)
 
 
-def scaled(position: int, part: str, ordered: np.ndarray, scaling: str) -> Curve:
+def scaled(position: int, cycle: str, ordered: np.ndarray, scaling: str) -> Curve:
     """One quantity's scale. A gap goes where the median goes."""
     knots, median = knots_of(ordered), np.median(ordered)
     if scaling == "auto" and len(knots) > 1:
         # Ranks spread out a skewed column, and values keep the gaps that ranks would close.
         blend = (ranked(knots, ordered) + softened(knots, ordered)) / 2
         line = np.array([-1.0, 1.0]) if len(knots) == 2 else _standardised(blend, knots, ordered)
-        return Curve(position, part, knots, line[:, None], np.interp([median], knots, line))
+        return Curve(position, cycle, knots, line[:, None], np.interp([median], knots, line))
     centre, spread = 0.0, 1.0
     if scaling == "standard":
         centre, spread = ordered.mean(), ordered.std()
@@ -77,7 +77,7 @@ def scaled(position: int, part: str, ordered: np.ndarray, scaling: str) -> Curve
     elif scaling == "robust":
         centre, spread = median, np.ptp(np.quantile(ordered, [0.25, 0.75])) or soften(ordered, ordered).std()
     slope = np.array([1 / (spread or 1)])
-    return Curve(position, part, np.array([centre]), slope[None], (median - centre) * slope)
+    return Curve(position, cycle, np.array([centre]), slope[None], (median - centre) * slope)
 
 
 def commonest(codes: np.ndarray) -> int:
@@ -85,20 +85,20 @@ def commonest(codes: np.ndarray) -> int:
 
 
 def plain_space(
-    columns: Sequence[Column], values: np.ndarray, settings: Settings, weights: np.ndarray
+    variables: Sequence[Variable], values: np.ndarray, settings: Settings, weights: np.ndarray
 ) -> Space:
-    """Scaled quantities and one axis per category, each column times its given weight."""
+    """Scaled quantities and one axis per category, each variable times its given weight."""
     gower, scaling = settings.metric == "gower", settings.fixed_scaling
     weights = weights / weights.sum() if gower else weights
     own: list[Block] = []
     for position in map(int, np.flatnonzero(weights)):
-        column, weight = columns[position], float(weights[position])
-        if column.kind == "category" and settings.metric != "hamming":
+        variable, weight = variables[position], float(weights[position])
+        if variable.levels is not None and settings.metric != "hamming":
             gap = None if settings.missing == "auto" else commonest(values[:, position])
-            own.append(OneHot(position, len(column.levels), weight / 2 if gower else weight, gap))
+            own.append(OneHot(position, variable.levels, weight / 2 if gower else weight, gap))
             continue
-        for part, drawn in quantities(position, column, values):
-            curve = scaled(position, part, filled(drawn), scaling).times(np.array([[weight]]))
+        for cycle, drawn in quantities(variable, values[:, position]):
+            curve = scaled(position, cycle, filled(drawn), scaling).times(np.array([[weight]]))
             own.append(
                 curve._replace(gap=np.array([np.nan])) if settings.metric == "nan_euclidean" else curve
             )

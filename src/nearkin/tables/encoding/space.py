@@ -1,39 +1,37 @@
-"""A frozen encoding from column values to the vectors that are searched."""
+"""A frozen encoding from variables to the vectors that are searched."""
 
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from nearkin.tables.blocks import BLOCKS, Block, Lookup, OneHot
-from nearkin.tables.columns import Column
+from nearkin.tables.encoding.blocks import Block, Lookup, OneHot
+from nearkin.search.arrays import Matrix
+lazy from scipy.sparse import csr_array, hstack
 
-_BLOCK_LISTS = ("own", "shared", "trend", "novel")
 _CHUNK = 2**15
 
 
-def _dense(coordinates: Any) -> np.ndarray:
+def _dense(coordinates: Matrix) -> np.ndarray:
     return coordinates if isinstance(coordinates, np.ndarray) else coordinates.toarray()
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class Space:
     """Each `own` block has axes to itself. The `shared` blocks add up, along the learned directions."""
 
     own: list[Block]
     shared: list[Block] = field(default_factory=list)
     trend: list[Block] = field(default_factory=list)  # For regression: they add up to a rough prediction.
-    novel: list[Block] = field(default_factory=list)  # They tell apart categories that came after learning.
+    novel: list[Lookup] = field(default_factory=list)  # They tell apart categories that came after learning.
     learned: bool = False
     sparse: bool = False
     projection: np.ndarray | None = None
 
-    def encode(self, values: np.ndarray) -> Any:
+    def encode(self, values: np.ndarray) -> Matrix:
         """The rows' vectors: an array, or a sparse one where categories make it very wide."""
         if self.sparse:
-            from scipy.sparse import csr_array, hstack
-
             wide = hstack([csr_array(block(values)) for block in self.own], format="csr")
             return wide if self.projection is None else wide @ self.projection
         parts = [self._encode(values[start : start + _CHUNK]) for start in range(0, len(values) or 1, _CHUNK)]
@@ -54,62 +52,37 @@ class Space:
         return sum((block(values)[:, 0] for block in self.trend), np.zeros(len(values)))
 
     def gaps(self, these: np.ndarray, those: np.ndarray) -> np.ndarray:
-        """How much each column adds to the distance between paired rows."""
+        """How much each variable adds to the distance between paired rows."""
         gaps, along = np.zeros(these.shape), np.zeros(these.shape)
         for block in (*self.own, *self.novel):
-            gaps[:, block.column] += np.nan_to_num(abs(block(these) - block(those)).sum(axis=1))
+            gaps[:, block.variable] += np.nan_to_num(abs(block(these) - block(those)).sum(axis=1))
         net: Any = np.zeros((len(these), 1))
         for block in self.shared:
             step = block(these) - block(those)
-            along[:, block.column] += np.abs(step).sum(axis=1)
+            along[:, block.variable] += np.abs(step).sum(axis=1)
             net = net + step
         # Steps along a direction partly cancel, so the columns share what is left of them.
         left = np.abs(net).sum(axis=1) / np.maximum(along.sum(axis=1), 1e-300)
         return gaps + along * left[:, None]
 
     def typical_gaps(self, values: np.ndarray) -> np.ndarray:
-        """How much each column adds to the distance between two rows, on average. `values` are shuffled."""
+        """How much each variable adds to the distance between two rows, on average. `values` are shuffled."""
         these = values[: min(2000, 1 + 500_000 // values.shape[1])]
         others = (np.roll(these, 1 + len(these) * step // 5, axis=0) for step in range(5))
         return self.gaps(np.tile(these, (5, 1)), np.concatenate(list(others))).mean(axis=0)
 
-    def grow(self, position: int, column: Column, known: int, size: float) -> bool:
-        """Make room for the levels of `column` from `known` on. Returns whether stored vectors change."""
+    def grown(self, position: int, known: int, new: list[str], size: float) -> tuple[Space, bool]:
+        """With room for `new` levels after the `known` ones of a category, and whether stored vectors change."""
         for at, block in enumerate(self.own):
-            if isinstance(block, OneHot) and block.column == position and self.projection is None:
-                self.own[at] = block._replace(levels=len(column.levels))
-                return True
+            if isinstance(block, OneHot) and block.variable == position and self.projection is None:
+                wider = block._replace(levels=known + len(new))
+                return replace(self, own=[*self.own[:at], wider, *self.own[at + 1 :]]), True
         if size == 0 or any(isinstance(block, OneHot) for block in self.own):
-            return False
-        before = [block for block in self.novel if isinstance(block, Lookup) and block.column == position]
-        table = before[0].table[:-2] if before else np.zeros((known, 4))
+            return self, False
+        novel = {block.variable: block for block in self.novel}
+        table = novel[position].table[:-2] if position in novel else np.zeros((known, 4))
         # A place drawn from the name does not depend on the order in which categories arrive.
-        draws = [
-            np.random.default_rng(zlib.crc32(key.encode())).normal(size=4) for key in column.levels[known:]
-        ]
+        draws = [np.random.default_rng(zlib.crc32(key.encode())).normal(size=4) for key in new]
         places = [size * draw / np.abs(draw).sum() for draw in draws]
-        grown = Lookup(position, np.vstack([table, *places, np.zeros((2, 4))]))
-        self.novel = [grown if block.column == position else block for block in self.novel]
-        self.novel += [] if before else [grown]
-        return not before
-
-    def export_state(self) -> dict[str, Any]:
-        listed = {
-            name: [[type(each).__name__, *each] for each in getattr(self, name)] for name in _BLOCK_LISTS
-        }
-        return vars(self) | listed
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Space:
-        blocks: dict[str, Any] = {name: [_block(*each) for each in state[name]] for name in _BLOCK_LISTS}
-        return cls(**state | blocks)
-
-
-def _block(kind: str, *fields: Any) -> Block:
-    block = BLOCKS[kind](*fields)
-    # The kernel that follows a curve checks no bounds.
-    if kind == "Curve" and not (
-        len(block.knots) and block.table.shape == block.knots.shape + block.gap.shape
-    ):
-        raise ValueError("a column's scale is malformed")
-    return block
+        grown = novel | {position: Lookup(position, np.vstack([table, *places, np.zeros((2, 4))]))}
+        return replace(self, novel=list(grown.values())), position not in novel

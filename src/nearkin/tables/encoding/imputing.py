@@ -1,16 +1,16 @@
 """Fill gaps from the training rows that are nearest in the other columns."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from nearkin.search.index import Index
-from nearkin.tables.columns import Column
-from nearkin.tables.scaling import plain_space
+from nearkin.tables.columns.column import Variable
+from nearkin.tables.encoding.scaling import plain_space
 from nearkin.tables.settings import Settings
-from nearkin.tables.space import Space
+from nearkin.tables.encoding.space import Space
 from nearkin.voting.polling import map_nearest
 from nearkin.voting.vote import ClassVote, NumberVote
 
@@ -19,29 +19,26 @@ NEIGHBOURS = 5
 MOST_LEVELS = 24  # A category with more has no say in who is near.
 
 
-class Imputer:
+class Imputer(NamedTuple):
     """Quantities get their neighbours' mean. Everything else gets their vote, so that it is a real value."""
 
-    def __init__(self, donors: np.ndarray, space: Space, averaged: np.ndarray) -> None:
-        self.donors, self.space, self.averaged = donors, space, averaged
+    donors: np.ndarray
+    space: Space
+    averaged: np.ndarray
 
     @classmethod
-    def of(cls, columns: Sequence[Column], shuffled: np.ndarray) -> Imputer:
+    def of(cls, variables: Sequence[Variable], shuffled: np.ndarray) -> Imputer:
         donors = shuffled[:MOST_DONORS].copy()
-        weights = np.array(
-            [column.kind != "category" or len(column.levels) <= MOST_LEVELS for column in columns]
-        )
-        space = plain_space(
-            columns, donors, replace(Settings(), metric="nan_euclidean"), weights.astype(float)
-        )
-        return cls(donors, space, np.array([column.kind in ("number", "date") for column in columns]))
+        weights = np.array([(each.levels or 0) <= MOST_LEVELS for each in variables], float)
+        space = plain_space(variables, donors, Settings(metric="nan_euclidean"), weights)
+        return cls(donors, space, np.array([each.is_measure for each in variables]))
 
     def _encode(self, values: np.ndarray) -> np.ndarray:
         parts = [np.full((len(values), 1), np.nan)]
         for block in self.space.own:
             part = block(values)
             parts.append(part if isinstance(part, np.ndarray) else part.toarray()[:, :-2])
-            parts[-1][np.isnan(values[:, block.column])] = np.nan
+            parts[-1][np.isnan(values[:, block.variable])] = np.nan
         return np.hstack(parts)
 
     def fill(self, values: np.ndarray, n_jobs: int | None) -> np.ndarray:

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin.search.threads import map_chunks, thread_count
-from nearkin.tables import scores
-from nearkin.tables.blas import one_blas_thread
-from nearkin.tables.intervals import Errors
-from nearkin.tables.sample import Sample, Split, held_out
+from nearkin.tables.learning.scoring import brier, named_score
+from nearkin.voting.sweep import first_best, sweep
+from nearkin.tables.learning.blas import one_blas_thread
+from nearkin.tables.learning.intervals import Errors
+from nearkin.tables.learning.sample import Sample, Split, held_out
 from nearkin.tables.settings import Settings
-from nearkin.tables.space import Space
-from nearkin.tables.voting import SPREAD_NEIGHBOURS, Choice, Voter, new_index
+from nearkin.tables.encoding.space import Space
+from nearkin.tables.learning.voter import SPREAD_NEIGHBOURS, Choice, Voter, answers_of, new_index, quantities
 from nearkin.voting.neighbourhood import Neighbourhood
 from nearkin.voting.polling import map_nearest
 
@@ -77,7 +78,7 @@ def tune(
     """Build the space, and choose its vote. Each scored row is left out of a space built from the others."""
     grid, classes = Grid.of(settings, sample), sample.n_classes
     scoring = settings.scoring or ("accuracy" if classes else "r2")
-    shown = scores.named_score(scoring, user_codes)
+    shown = named_score(scoring, user_codes)
     rounds = held_out(sample, splits, _rows_to_score(sample))
     if not rounds or (classes and len(grid.ks) * len(grid.weightings) * len(grid.metrics) == 1):
         return build(sample), Tuned(
@@ -92,17 +93,16 @@ def tune(
     *answers, space = map_chunks(work, len(rounds) + 1, 1, thread_count(settings.n_jobs))
     tallies, trend = (np.concatenate(each) for each in zip(*answers, strict=True))
     truth = sample.take(np.concatenate([test for _, test in rounds]))
-    voter = None if classes else Voter(sample.y, sample.y, None, settings)
+    limits = sample.y.min(), sample.y.max()
 
     def predictions(metric: int, k: int, weighting: int, correction: int) -> np.ndarray:
         tally = tallies[:, metric, k, weighting]
-        return tally if voter is None else voter.quantities(tally, trend, grid.corrections[correction])
+        return tally if classes else quantities(tally, trend, grid.corrections[correction], limits)
 
     # Accuracy moves in steps, and so picks by luck more often than the squared error of probabilities.
-    deciding = scores.brier if classes and settings.scoring is None else shown
+    deciding = brier if classes and settings.scoring is None else shown
     places = list(product(*map(range, (*tallies.shape[1:4], len(grid.corrections)))))
-    results = np.nan_to_num([deciding(truth, predictions(*place)) for place in places], nan=-1e300)
-    best = places[int(np.isclose(results, results.max(), rtol=1e-9, atol=0).argmax())]
+    best = places[first_best([deciding(truth, predictions(*place)) for place in places], 1e-9)]
     metric, k, weighting, correction = best
     choice = Choice(
         grid.ks[k], grid.weightings[weighting], grid.metrics[metric], grid.corrections[correction]
@@ -129,16 +129,14 @@ def _answer(
     own = None if sample.grouped else np.arange(len(test))
     stored = sample.take(np.concatenate([test[: 0 if own is None else None], train[:MOST_STORED]]))
     vectors, queries = space.encode(stored.values), space.encode(asking) if own is None else None
-    voter = Voter(stored.y, space.trend_of(stored.values), class_weights, settings)
+    voter = Voter(answers_of(stored.y, space.trend_of(stored.values), sample.n_classes), class_weights, settings)
 
     def tallies(found: Neighbourhood) -> np.ndarray:
-        def at(k: int) -> list[np.ndarray]:
-            near, extra = found.first(k), [] if sample.n_classes else [voter.spreads(found, k)]
-            return [np.column_stack([voter.tally(near, each), *extra]) for each in grid.weightings]
-
-        return np.moveaxis(
-            np.array([at(k) for k in grid.ks], np.float32 if sample.n_classes else float), 2, 0
-        )
+        swept = sweep(found, grid.ks, grid.weightings, voter.tally)
+        if sample.n_classes:
+            return swept.astype(np.float32)
+        spreads = np.column_stack([voter.spreads(found, k) for k in grid.ks])
+        return np.concatenate([swept, np.broadcast_to(spreads[..., None, None], (*swept.shape[:3], 1))], 3)
 
     width = min(max(*grid.ks, SPREAD_NEIGHBOURS), stored.size - (own is not None))
     indexes = (new_index(vectors, metric, settings) for metric in grid.metrics)

@@ -4,6 +4,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+lazy from threadpoolctl import threadpool_limits
+
 _limiting = threading.Lock()
 
 
@@ -11,8 +13,6 @@ _limiting = threading.Lock()
 def one_blas_thread() -> Iterator[None]:
     """The limit is the whole process's, and only the thread that set it can lift it. So of overlapping
     fits, only the first touches it."""
-    from threadpoolctl import threadpool_limits
-
     if not _limiting.acquire(blocking=False):
         yield
         return

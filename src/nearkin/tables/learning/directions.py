@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.tables.features import FOLDS, MOST_TERMS, Feature, correlations, outcome_matrix
-from nearkin.tables.sample import Sample
+from nearkin.tables.learning.features import FOLDS, MOST_TERMS, Feature, correlations, outcome_matrix
+from nearkin.tables.learning.sample import Sample
 
 MOST_DIRECTIONS = 8
 POOLED_ROUNDS, ROUNDS = 2, 6

@@ -1,25 +1,13 @@
-"""The pieces of an encoding. Each turns one column's values into a few coordinates."""
+"""The pieces of an encoding. Each turns one variable into a few coordinates."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearkin.kernels.models.encoding import follow_curve
-from nearkin.tables.dates import DAY
-
-YEAR = 365.2425 * DAY
-# What is drawn from a date besides the date itself, with the span of dates that makes it worth having.
-DATE_PARTS = {"day sine": 0.0, "day cosine": 0.0, "weekday": 14 * DAY, "year sine": YEAR, "year cosine": YEAR}
-
-
-def part_of(values: np.ndarray, part: str) -> np.ndarray:
-    if not part:
-        return values
-    if part == "weekday":
-        return (values // DAY + 3) % 7
-    period = DAY if part.startswith("day") else YEAR
-    wave = np.sin if part.endswith(" sine") else np.cos
-    return np.round(wave(values % period * (2 * np.pi / period)), 9)
+from nearkin.tables.columns.date import cycle_of
+lazy from scipy.sparse import csr_array
 
 
 class Curve(NamedTuple):
@@ -28,8 +16,8 @@ class Curve(NamedTuple):
     With a single knot it is one endless line, which is zero at the knot and has the slopes table[0].
     """
 
-    column: int
-    part: str
+    variable: int
+    cycle: str  # Empty for the variable itself.
     knots: np.ndarray
     table: np.ndarray
     gap: np.ndarray
@@ -39,13 +27,22 @@ class Curve(NamedTuple):
         return self.table.shape[1]
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        x = part_of(values[:, self.column], self.part)
+        x = values[:, self.variable]
+        x = cycle_of(x, self.cycle) if self.cycle else x
         if len(self.knots) == 1:
             return np.where(np.isnan(x)[:, None], self.gap, (x - self.knots[0])[:, None] * self.table[0])
         points = np.empty((len(x), self.width))
         # Copies have one layout and are writable, so the kernel compiles once.
         follow_curve(x.copy(), self.knots.copy(), self.table.copy(), self.gap.copy(), points)
         return points
+
+    @classmethod
+    def from_state(cls, fields: Mapping[str, Any]) -> Curve:
+        curve = cls(**fields)
+        # The kernel that follows a curve checks no bounds.
+        if not (len(curve.knots) and curve.table.shape == curve.knots.shape + curve.gap.shape):
+            raise ValueError("a column's scale is malformed")
+        return curve
 
     def extended(self) -> Curve:
         """Go on rising beyond the ends, ever more slowly, so that rows added out there still differ."""
@@ -66,7 +63,7 @@ class Curve(NamedTuple):
 class Lookup(NamedTuple):
     """A row of `table` for each level, then one for a gap and one for any other category."""
 
-    column: int
+    variable: int
     table: np.ndarray
 
     @property
@@ -74,7 +71,7 @@ class Lookup(NamedTuple):
         return self.table.shape[1]
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        return self.table[level_rows(values[:, self.column], len(self.table) - 2)]
+        return self.table[level_rows(values[:, self.variable], len(self.table) - 2)]
 
     def times(self, matrix: np.ndarray) -> Lookup:
         return self._replace(table=self.table @ matrix)
@@ -83,7 +80,7 @@ class Lookup(NamedTuple):
 class OneHot(NamedTuple):
     """An axis for each level, then one for a gap and one for any other category. Its output is sparse."""
 
-    column: int
+    variable: int
     levels: int
     height: float
     gap: int | None  # The level that stands in for a gap.
@@ -92,10 +89,8 @@ class OneHot(NamedTuple):
     def width(self) -> int:
         return self.levels + 2
 
-    def __call__(self, values: np.ndarray) -> Any:
-        from scipy.sparse import csr_array
-
-        axes = level_rows(values[:, self.column], self.levels)
+    def __call__(self, values: np.ndarray) -> csr_array:
+        axes = level_rows(values[:, self.variable], self.levels)
         if self.gap is not None:
             axes[axes == self.levels] = self.gap
         size = len(axes)
@@ -107,5 +102,4 @@ def level_rows(codes: np.ndarray, levels: int) -> np.ndarray:
     return np.where(known, codes, np.where(np.isnan(codes), levels, levels + 1)).astype(np.int64)
 
 
-Block = Curve | Lookup | OneHot
-BLOCKS: dict[str, Any] = {kind.__name__: kind for kind in (Curve, Lookup, OneHot)}
+type Block = Curve | Lookup | OneHot

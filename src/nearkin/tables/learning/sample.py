@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy.sparse import coo_array
+lazy from scipy.sparse.csgraph import connected_components
 
 from nearkin.kernels.models.votes import scramble
+from nearkin.tables.columns.column import Lesson, Variable
 
-Split = tuple[np.ndarray, np.ndarray]
+type Split = tuple[np.ndarray, np.ndarray]
 MOST_SPLITS = 5
 
 
@@ -67,8 +70,11 @@ class Hashes(NamedTuple):
     equal_rows_are_copies: bool
 
 
-def hashes_of(values: np.ndarray, seed: int = 0) -> Hashes:
-    ranks = [_ranks(column).astype(np.uint32) + np.uint32(1) for column in values.T]
+def hashes_of(values: np.ndarray, variables: Sequence[Variable], seed: int = 0) -> Hashes:
+    # Copies of a row may differ in what was learned from the target.
+    blank = np.zeros(len(values))
+    plain = (blank if each.is_learned else column for each, column in zip(variables, values.T, strict=True))
+    ranks = [_ranks(column).astype(np.uint32) + np.uint32(1) for column in plain]
     unordered = sum(scramble(column.astype(np.uint64)) for column in ranks)
     order = np.argsort([scramble(unordered + column).sum() for column in ranks], kind="stable")
     hashes, twins = np.full(len(values), seed % 2**64, np.uint64), float(len(values))
@@ -78,9 +84,9 @@ def hashes_of(values: np.ndarray, seed: int = 0) -> Hashes:
     return Hashes(hashes, order, twins < 8)
 
 
-def copy_groups(values: np.ndarray) -> np.ndarray:
+def copy_groups(values: np.ndarray, variables: Sequence[Variable]) -> np.ndarray:
     """A number for each row, shared by its copies."""
-    hashes, _, are_copies = hashes_of(values)
+    hashes, _, are_copies = hashes_of(values, variables)
     return _ranks(hashes) if are_copies else np.arange(len(values))
 
 
@@ -93,25 +99,15 @@ def _signatures(members: np.ndarray, hashes: np.ndarray) -> np.ndarray:
 
 def _merge(groups: np.ndarray, copies: np.ndarray) -> np.ndarray:
     """Join groups that share a copy, unless that would leave too little outside the largest."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     size = len(groups)
     links = coo_array((np.ones(size, bool), (groups, size + copies)), shape=(2 * size, 2 * size))
     merged = _ranks(connected_components(links, directed=False)[1][groups])
     return merged if np.bincount(merged).max() <= size / 2 else groups
 
 
-def shuffle(
-    values: np.ndarray,
-    y: np.ndarray,
-    n_classes: int,
-    weights: np.ndarray,
-    groups: np.ndarray | None,
-    seed: int,
-) -> tuple[Sample, int]:
+def shuffle(values: np.ndarray, variables: Sequence[Variable], lesson: Lesson, weights: np.ndarray, seed: int) -> tuple[Sample, int]:
     """The rows as a sample, and how many of them are copies of another."""
-    hashes, column_order, are_copies = hashes_of(values, seed)
+    (y, n_classes, groups), (hashes, column_order, are_copies) = lesson, hashes_of(values, variables, seed)
     if n_classes:
         codes = y.astype(np.int64)
         y = np.lexsort((_signatures(codes, hashes), -np.bincount(codes))).argsort()[codes]

@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from nearkin.tables import arrow
-from nearkin.tables.cells import Cells, Quantities, category_key
-from nearkin.tables.kinds import has_leading_zeros, holds_quantities
+from nearkin.tables.columns.cells import Cells, Quantities, category_key
+from nearkin.tables.columns.date import read_dates
+from nearkin.tables.columns.number import has_leading_zeros, read_numbers
 from nearkin.tables.settings import Settings
 from nearkin.tables.table import Finding, Table
 
@@ -42,13 +43,13 @@ def read_target(table: Table, name: str, settings: Settings, classes: Sequence[A
     """Read a target. Labels that match one of `classes` take its spelling, and new ones are listed after."""
     cells = Cells(table, table.find(name), settings)
     task, reason, exact = settings.task, "as asked", pa.types.is_dictionary(cells.cells.type)
-    read = None if task == "classification" else cells.numbers()
+    read = None if task == "classification" else read_numbers(cells)
     if read is not None and task == "auto":
         task, reason = _infer_task(cells, read)
     labels: list[Any]
     if read is not None and task == "regression":
-        if len(read.strays) > np.count_nonzero(~np.isnan(read.values)):
-            raise ValueError(f"{cells.quote(int(read.strays[0]))}, but regression needs numbers")
+        if len(read.strays) > len(read.filled):
+            raise cells.error(read.strays[0], "but regression needs numbers")
         numbers, labels, findings = read.values, [], cells.accept(read, "a number")
     else:
         numbers, labels, findings = _read_labels(cells, list(classes), exact)
@@ -61,20 +62,20 @@ def read_target(table: Table, name: str, settings: Settings, classes: Sequence[A
 def read_column(table: Table, name: str, settings: Settings) -> np.ndarray:
     """A column that puts rows in order: its numbers, or its dates in seconds, with NaN for a gap."""
     cells = Cells(table, table.find(name), settings)
-    for reader in (cells.dates,) if pa.types.is_temporal(cells.cells.type) else (cells.numbers, cells.dates):
-        read = reader()
-        if holds_quantities(cells, read):
+    for reader in (read_dates,) if pa.types.is_temporal(cells.cells.type) else (read_numbers, read_dates):
+        read = reader(cells)
+        if cells.hold(read):
             cells.accept(read, "a number or date")
             return read.values
-    raise ValueError(f"{cells.quote(int(read.strays[0]))}, which is neither a number nor a date")
+    raise cells.error(read.strays[0], "which is neither a number nor a date")
 
 
 def _infer_task(cells: Cells, read: Quantities) -> tuple[str, str]:
     if pa.types.is_dictionary(cells.cells.type) or pa.types.is_boolean(cells.cells.type):
         return "classification", "it holds categories"
-    if not holds_quantities(cells, read):
+    if not cells.hold(read):
         return "classification", "it holds text"
-    values = read.values[~np.isnan(read.values)]
+    values = read.filled
     levels = np.unique(values)
     whole = np.array_equal(levels, np.rint(levels))
     if whole and has_leading_zeros(cells):

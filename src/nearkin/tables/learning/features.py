@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.tables.blocks import Curve, Lookup, level_rows
-from nearkin.tables.columns import Column
-from nearkin.tables.sample import Sample
-from nearkin.tables.scaling import commonest, filled, knots_of, quantities, ranked, scaled, soften, softened
+from nearkin.tables.encoding.blocks import Curve, Lookup, level_rows
+from nearkin.tables.columns.column import Variable
+from nearkin.tables.learning.sample import Sample
+from nearkin.tables.encoding.scaling import commonest, filled, knots_of, quantities, ranked, scaled, soften, softened
 from nearkin.tables.settings import Settings
 
 MOST_ROWS = 20_000
@@ -22,7 +22,7 @@ MOST_PIECES, ROWS_PER_PIECE, PIECES_IN_ALL = 4, 300, 100
 
 
 class Feature(NamedTuple):
-    """A block, with the sample's coordinates as if each row were new: its own label has no part in them."""
+    """A block, with the sample's coordinates as if each row were new: its own label has no cycle in them."""
 
     block: Curve | Lookup
     fresh: np.ndarray
@@ -49,45 +49,45 @@ def correlations(X: np.ndarray, Y: np.ndarray) -> np.ndarray:
 
 
 def features(
-    columns: Sequence[Column], sample: Sample, settings: Settings, wanted: np.ndarray
+    variables: Sequence[Variable], sample: Sample, settings: Settings, wanted: np.ndarray
 ) -> tuple[list[Feature], list[Feature]]:
     """The axes and the terms, over the first MOST_ROWS rows of the sample."""
-    values, wanted = sample.values[:MOST_ROWS], _screened(columns, sample.take(slice(MOST_ROWS)), wanted)
+    values, wanted = sample.values[:MOST_ROWS], _screened(variables, sample.take(slice(MOST_ROWS)), wanted)
     folds, target = sample.folds(FOLDS), outcomes(sample)
     count = int(np.count_nonzero(wanted))
     room = max(1, MOST_TERMS // count)
     pieces = int(np.clip(min(len(values) // ROWS_PER_PIECE, PIECES_IN_ALL // count), 1, MOST_PIECES))
     axes, terms = [], []
     for position in sample.column_order[wanted[sample.column_order]].tolist():
-        column = columns[position]
-        if column.kind == "category":
-            pairs = [_category(position, len(column.levels), sample, folds, target, room, settings)]
+        variable = variables[position]
+        if variable.levels is not None:
+            pairs = [_category(position, variable.levels, sample, folds, target, room, settings)]
         else:
-            drawn = quantities(position, column, values)
-            blocks = (_quantity(position, part, x, room, pieces, settings) for part, x in drawn)
+            drawn = quantities(variable, values[:, position])
+            blocks = (_quantity(position, cycle, x, room, pieces, settings) for cycle, x in drawn)
             pairs = [(Feature(axis, axis(values)), Feature(term, term(values))) for axis, term in blocks]
         axes += [axis for axis, _ in pairs]
         terms += [term for _, term in pairs]
     return axes, terms
 
 
-def _screened(columns: Sequence[Column], sample: Sample, wanted: np.ndarray) -> np.ndarray:
+def _screened(variables: Sequence[Variable], sample: Sample, wanted: np.ndarray) -> np.ndarray:
     """Of very many quantities, only those that correlate best with the target stay wanted."""
     if np.count_nonzero(wanted) <= MOST_COLUMNS:
         return wanted
     Y, strengths = outcome_matrix(sample), []
-    for start in range(0, len(columns), 256):
+    for start in range(0, len(variables), 256):
         X = np.nan_to_num(sample.values[:, start : start + 256])
         strengths.append(correlations(X - X.mean(axis=0), Y))
-    strength = np.where([column.kind == "category" for column in columns], np.inf, np.concatenate(strengths))
-    return np.isin(np.arange(len(columns)), np.lexsort((-strength, ~wanted))[:MOST_COLUMNS])
+    strength = np.where([each.levels is not None for each in variables], np.inf, np.concatenate(strengths))
+    return np.isin(np.arange(len(variables)), np.lexsort((-strength, ~wanted))[:MOST_COLUMNS])
 
 
 def _quantity(
-    position: int, part: str, x: np.ndarray, room: int, pieces: int, settings: Settings
+    position: int, cycle: str, x: np.ndarray, room: int, pieces: int, settings: Settings
 ) -> tuple[Curve, Curve]:
     ordered = filled(x)
-    axis, knots = scaled(position, part, ordered, settings.scaling), knots_of(ordered)
+    axis, knots = scaled(position, cycle, ordered, settings.scaling), knots_of(ordered)
     if pieces > 1 and len(axis.knots) > 2:
         axis = _in_pieces(axis, pieces)
     lines = [softened(knots, ordered)]
@@ -98,7 +98,7 @@ def _quantity(
         bends = np.unique(spread[np.arange(1, count + 1) * len(spread) // (count + 1)])
         lines += [0.3 * ranks, *(0.5 * np.abs(ranks - bend) for bend in bends)]
     gap = np.array([np.interp(np.median(ordered), knots, line) for line in lines])
-    term = Curve(position, part, knots, np.array(lines).T, gap)
+    term = Curve(position, cycle, knots, np.array(lines).T, gap)
     if settings.missing == "auto" and np.isnan(x).any():
         return _with_gap_axis(axis, 1.0), _with_gap_axis(term, 2.0)
     return axis, term

@@ -69,12 +69,10 @@ def _fits(tidy: pa.Array) -> dict[str, np.ndarray]:
 
 def _file_mark(table: Table) -> str | None:
     """The decimal mark that the table's number columns show, or else the one that its reader expects."""
-    if table.habits.get("seen_decimal") is None:
-        samples = (table[name][:_SAMPLE].drop_null() for name in table.names if is_text(table[name]))
-        columns = (_fits(_tidy(sample)) for sample in samples if len(sample))
-        marks = {_evident_mark(fits) for fits in columns if (fits["."] | fits[","]).mean() > 0.5} - {None}
-        table.habits["seen_decimal"] = marks.pop() if len(marks) == 1 else None
-    return table.habits["seen_decimal"] or table.spelling.decimal or table.habits.get("decimal")
+    samples = (table[name][:_SAMPLE].drop_null() for name in table.names if is_text(table[name]))
+    columns = (_fits(_tidy(sample)) for sample in samples if len(sample))
+    marks = {_evident_mark(fits) for fits in columns if (fits["."] | fits[","]).mean() > 0.5} - {None}
+    return marks.pop() if len(marks) == 1 else table.spelling.decimal
 
 
 def _values(tidy: pa.Array, fits: np.ndarray, decimal: str) -> np.ndarray:
@@ -110,7 +108,7 @@ def parse_numbers(texts: pa.Array, table: Table, given: str | None, usual: str |
     marked = either & matches(tidy, "[.,]")
     decimal, doubtful = given or _evident_mark(fits), None
     if decimal is None and marked.any():
-        decimal, sure = _settle(texts, tidy, marked, either & ~marked, _file_mark(table) or usual)
+        decimal, sure = _settle(texts, tidy, marked, either & ~marked, table.once(_file_mark) or usual)
         doubtful = None if sure else int(marked.argmax())
     values = _values(tidy, fits[decimal or "."], decimal or ".")
     # A cell typed with the other mark, such as "3,5" among "2.5", has only one reading.

@@ -1,40 +1,29 @@
 """Scores of held-out predictions, where higher is better. Classes come as probabilities."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+lazy from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+lazy from sklearn.metrics import get_scorer
 
-from nearkin.tables.sample import Sample
+from nearkin.tables.learning.sample import Sample
+from nearkin.voting import scores
 
-Score = Callable[[Sample, np.ndarray], float]
-
-
-def accuracy(truth: Sample, probabilities: np.ndarray) -> float:
-    return float(np.average(probabilities.argmax(axis=1) == truth.y, weights=truth.weights + 1e-12))
+type Score = Callable[[Sample, np.ndarray], float]
 
 
 def brier(truth: Sample, probabilities: np.ndarray) -> float:
-    losses = (
-        np.einsum("ij,ij->i", probabilities, probabilities)
-        - 2 * probabilities[np.arange(truth.size), truth.y]
-    )
-    return -1 - float(np.average(losses, weights=truth.weights + 1e-12))
-
-
-def r2(truth: Sample, predictions: np.ndarray) -> float:
-    return float(1 - np.mean(np.square(predictions - truth.y)) / (truth.y.var() or 1))
+    return -scores.brier(truth.y, probabilities, truth.weights + 1e-12)
 
 
 def named_score(name: str, user_codes: np.ndarray | None) -> Score:
     """A scikit-learn scorer. `user_codes` gives each of the sample's classes its place in label order."""
-    if name == ("r2" if user_codes is None else "accuracy"):
-        return r2 if user_codes is None else accuracy
-    import warnings
-
-    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-    from sklearn.metrics import get_scorer
-
+    if name == "r2" and user_codes is None:
+        return lambda truth, predictions: scores.r2(truth.y, predictions)
+    if name == "accuracy" and user_codes is not None:
+        return lambda truth, shares: scores.accuracy(truth.y, shares.argmax(axis=1), truth.weights + 1e-12)
     scorer, mixin = get_scorer(name), RegressorMixin if user_codes is None else ClassifierMixin
 
     class Echo(mixin, BaseEstimator):  # type: ignore[misc, valid-type]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from nearkin.kernels.models.encoding import FOUR, add_distances, add_slopes
-from nearkin.tables.sample import Sample
+from nearkin.tables.learning.sample import Sample
 
 FEWEST_STEPS, MOST_STEPS = 80, 160
 QUERIES, CANDIDATES = 64, 2048  # In each step.

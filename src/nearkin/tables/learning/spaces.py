@@ -1,54 +1,59 @@
 """Build the space that the settings ask for, from a sample of rows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
+lazy from sklearn.decomposition import PCA
 
-from nearkin.tables.blocks import Block, Curve, Lookup
-from nearkin.tables.columns import Column
-from nearkin.tables.directions import learn_directions
-from nearkin.tables.features import MOST_ROWS, features, outcomes
-from nearkin.tables.sample import Sample
-from nearkin.tables.scaling import plain_space
+from nearkin.tables.encoding.blocks import Block, Curve, Lookup
+from nearkin.tables.columns.column import Variable
+from nearkin.tables.learning.directions import learn_directions
+from nearkin.tables.learning.features import MOST_ROWS, features, outcomes
+from nearkin.tables.learning.sample import Sample
+from nearkin.tables.encoding.scaling import plain_space
 from nearkin.tables.settings import Settings
-from nearkin.tables.space import Space
-from nearkin.tables.weights import learn_weights
+from nearkin.tables.encoding.space import Space
+from nearkin.tables.learning.weights import learn_weights
 
 FEWEST_ROWS = 12  # Weights learned from fewer would be noise.
 
 
-def build_space(columns: Sequence[Column], sample: Sample, settings: Settings, weights: np.ndarray) -> Space:
-    """`weights` are the user's for each column, or ones."""
+def build_space(variables: Sequence[Variable], sample: Sample, settings: Settings, weights: np.ndarray) -> Space:
+    """`weights` are the user's for each variable, or ones."""
     enough = sample.size >= FEWEST_ROWS
-    if settings.max_columns is not None and settings.max_columns < np.count_nonzero(weights):
+    owners = np.cumsum([0, *(a.column != b.column for a, b in pairwise(variables))])
+    if settings.max_columns is not None and settings.max_columns < len({*owners[weights > 0]}):
         worth = (
-            _learned_space(columns, sample, settings, weights > 0).typical_gaps(sample.values)
+            _learned_space(variables, sample, settings, weights > 0).typical_gaps(sample.values)
             if enough
             else weights
         )
-        best = np.lexsort((-worth, weights == 0))[: settings.max_columns]
-        weights = weights * np.isin(np.arange(len(weights)), best)
+        best = np.lexsort((-np.bincount(owners, worth), np.bincount(owners, weights) == 0))[: settings.max_columns]
+        weights = weights * np.isin(owners, best)
     if settings.learns_weights and enough:
-        space = _learned_space(columns, sample, settings, weights > 0)
+        space = _learned_space(variables, sample, settings, weights > 0)
     else:
-        space = plain_space(columns, sample.values, settings, weights)
-    for blocks in (space.own, space.shared):
-        blocks[:] = [block.extended() if isinstance(block, Curve) else block for block in blocks]
-    if settings.pca is not None:
-        from sklearn.decomposition import PCA
+        space = plain_space(variables, sample.values, settings, weights)
+    space = replace(space, own=_extended(space.own), shared=_extended(space.shared))
+    if settings.pca is None:
+        return space
+    vectors = space.encode(sample.values[:MOST_ROWS])
+    size = settings.pca if settings.pca < 1 else min(int(settings.pca), *vectors.shape)
+    solver = "full" if isinstance(vectors, np.ndarray) else "covariance_eigh"
+    return replace(space, projection=PCA(size, svd_solver=solver).fit(vectors).components_.T.copy())
 
-        vectors = space.encode(sample.values[:MOST_ROWS])
-        size = settings.pca if settings.pca < 1 else min(int(settings.pca), *vectors.shape)
-        solver = "full" if isinstance(vectors, np.ndarray) else "covariance_eigh"
-        space.projection = PCA(size, svd_solver=solver).fit(vectors).components_.T.copy()
-    return space
+
+def _extended(blocks: list[Block]) -> list[Block]:
+    return [block.extended() if isinstance(block, Curve) else block for block in blocks]
 
 
 def _learned_space(
-    columns: Sequence[Column], sample: Sample, settings: Settings, wanted: np.ndarray
+    variables: Sequence[Variable], sample: Sample, settings: Settings, wanted: np.ndarray
 ) -> Space:
     sample = sample.with_each_class_in(MOST_ROWS)
-    axes, terms = features(columns, sample, settings, wanted)
+    axes, terms = features(variables, sample, settings, wanted)
     sample = sample.take(slice(MOST_ROWS))
     directions = learn_directions(terms, sample)
     spread = np.sqrt(directions.fitted.var(axis=0).mean()) or 1

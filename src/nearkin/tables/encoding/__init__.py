@@ -1,0 +1,1 @@
+"""From the values of columns to the vectors that are searched."""

@@ -1,0 +1,73 @@
+"""The one way from a table's cells to vectors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from nearkin.tables.columns.cells import Cells
+from nearkin.tables.columns.column import Column, Typed, Variable
+from nearkin.tables.encoding.imputing import Imputer
+from nearkin.tables.encoding.space import Space
+from nearkin.tables.settings import Settings
+from nearkin.tables.table import Finding, Table
+
+
+def variables_of(columns: Sequence[Column]) -> list[Variable]:
+    return [variable for column in columns for variable in column.variables]
+
+
+def joined(typed: Sequence[Typed]) -> tuple[np.ndarray, list[Finding]]:
+    """The values as rows x variables, laid out by column, and all the findings."""
+    values = np.vstack([each.values.T for each in typed if each.column.used]).T
+    return np.asfortranarray(values), [finding for each in typed for finding in each.findings]
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """Columns give values, the imputer fills their gaps if asked to, and the space makes them vectors."""
+
+    settings: Settings
+    columns: list[Column]
+    imputer: Imputer | None
+    space: Space
+
+    @cached_property
+    def spans(self) -> dict[Column, slice]:
+        """The columns in use, each with its place among the variables."""
+        used = [column for column in self.columns if column.used]
+        ends = accumulate((len(column.variables) for column in used), initial=0)
+        return {column: slice(*span) for column, span in zip(used, pairwise(ends), strict=True)}
+
+    @cached_property
+    def variables(self) -> list[Variable]:
+        return variables_of(self.columns)
+
+    def cells(self, table: Table) -> list[Cells]:
+        """The cells of each column in use."""
+        if len(missing := [repr(each.name) for each in self.spans if table.lookup(each.name) is None]) > 1:
+            raise ValueError(f"the model needs {len(missing)} columns that are missing: {', '.join(missing[:20])}")
+        return [Cells(table, table.find(column.name), self.settings) for column in self.spans]
+
+    def read(self, table: Table) -> tuple[np.ndarray, list[Finding]]:
+        """The values, with gaps as they are."""
+        pairs = zip(self.spans, self.cells(table), strict=True)
+        return joined([Typed(column, *column.read(cells)) for column, cells in pairs])
+
+    def filled(self, values: np.ndarray) -> np.ndarray:
+        return values if self.imputer is None else self.imputer.fill(values, self.settings.n_jobs)
+
+    def values(self, table: Table) -> np.ndarray:
+        """The values that the space takes."""
+        return self.filled(self.read(table)[0])
+
+    def out_of_range(self, values: np.ndarray) -> tuple[np.ndarray, list[Finding]]:
+        """Which rows have a value far from all those of training."""
+        checks = [column.out_of_range(values[:, span]) for column, span in self.spans.items()]
+        return np.any([far for far, _ in checks], axis=0), [each for _, found in checks for each in found]
+
+    def by_column(self, by_variable: np.ndarray) -> np.ndarray:
+        """Sum the last axis over the variables of each column in use."""
+        return np.add.reduceat(by_variable, [span.start for span in self.spans.values()], axis=-1)

@@ -1,0 +1,1 @@
+"""Learn a distance and a vote from the target."""
