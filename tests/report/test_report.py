@@ -7,13 +7,12 @@ import numpy as np
 import pytest
 
 from nearkin.evaluation.held_out import evaluate
+from nearkin.evaluation.training import Training
 from nearkin.report import plots
 from nearkin.report.canvas import render
 from nearkin.report.page import write_report
 from nearkin.report.text import shorten, width
-from nearkin.evaluation.training import Training
 from nearkin.tables.settings import Settings
-from nearkin.tables.table import as_table
 
 NAMES = ["<script>alert(1)</script>", "$\\oops{$", "_東京\x1b[0m", "{{ 7 * 7 }}"]
 

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nearkin.tables.columns.kinds import type_columns
+from nearkin.tables.columns.target import read_column, read_target
 from nearkin.tables.settings import Settings
 from nearkin.tables.table import Table
-from nearkin.tables.columns.target import read_column, read_target
 
 NAN = np.nan
 

@@ -11,10 +11,10 @@ from nearkin.cli.predicting import Doubts
 from nearkin.cli.terminal import note, say, say_grid, say_json, working
 from nearkin.report import wording
 from nearkin.tables import explaining
-lazy from nearkin.report.canvas import save_figure
-lazy from nearkin.report.plots import plot_neighbors
 from nearkin.tables.model import TableModel
 from nearkin.tables.table import Table, stack
+lazy from nearkin.report.canvas import save_figure
+lazy from nearkin.report.plots import plot_neighbors
 
 _DEFAULT_ROWS = 10
 _MOST_LISTED = 1000  # Whole tables can tie for the last place.
@@ -84,7 +84,10 @@ def explain(
             )
         doubts = Doubts()
         doubts.count(table, fitted.predict(table))
-        cases = [(wanted[i], table.take(slice(i, i + 1)), e) for i, e in enumerate(explaining.explain(fitted, table))]
+        cases = [
+            (wanted[i], table.take(slice(i, i + 1)), e)
+            for i, e in enumerate(explaining.explain(fitted, table))
+        ]
         if plot is not None:
             save_figure(plot_neighbors(fitted, table), plot)
     if as_json:

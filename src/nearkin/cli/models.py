@@ -87,8 +87,8 @@ def add(model: str, more: str, retune: bool, as_json: bool, **given: Any) -> Non
     say(f"Added {wording.count(added, 'row')}. {model} now holds {len(fitted):,}.")
     if retune:
         say(wording.model_line(fitted))
-    elif 4 * fitted.store.added_since_tuning > len(fitted):
-        say(f"{fitted.store.added_since_tuning:,} of them came after tuning. To tune afresh, add with --retune.")
+    elif 4 * (untuned := fitted.store.added_since_tuning) > len(fitted):
+        say(f"{untuned:,} of them came after tuning. To tune afresh, add with --retune.")
     say_findings(findings)
 
 
@@ -102,6 +102,7 @@ def info(model: str, as_json: bool) -> None:
     if fitted.classes is not None:
         say(f"Classes: {', '.join(map(str, fitted.classes[:30]))}" + ", ..." * (len(fitted.classes) > 30))
     say(wording.model_line(fitted))
-    say(f"It holds {wording.count(len(fitted), 'row')}, {fitted.store.added_since_tuning:,} added since tuning.")
+    untuned = fitted.store.added_since_tuning
+    say(f"It holds {wording.count(len(fitted), 'row')}, {untuned:,} added since tuning.")
     say_grid(*wording.column_grid(fitted))
     say_findings([finding for finding in fitted.findings if finding.kind != "left_out"])

@@ -147,7 +147,7 @@ def predict(model: str, new: str, output: str | None, as_json: bool, **given: An
         if output is not None:
             write_table(results(), output)
         else:
-            screen = SimpleNamespace(write=lambda text: sys.stdout.write(printable(text, keep="\n")))
+            screen: Any = SimpleNamespace(write=lambda text: sys.stdout.write(printable(text, keep="\n")))
             (write_json if as_json else write_csv)(results(), screen if on_screen else sys.stdout)
     notes = [*source.notes, *doubts.messages()]
     for message in notes:

@@ -10,8 +10,8 @@ from typing import Any, TextIO
 
 lazy from rich import console, progress
 
-lazy from nearkin.kernels.runtime.compiling import on_first_compile
 from nearkin.report.text import printable, shorten, width
+lazy from nearkin.kernels.runtime.compiling import on_first_compile
 
 _FIGURE = str.maketrans("", "", "0123456789.,%+-e ")
 

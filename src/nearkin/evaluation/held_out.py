@@ -9,8 +9,8 @@ import numpy as np
 from nearkin.evaluation.folds import Split, forward_splits, shuffled_splits
 from nearkin.evaluation.scores import class_scores, number_scores, score_findings
 from nearkin.evaluation.training import Training
-from nearkin.tables.model import TableModel
 from nearkin.tables.explaining import explain
+from nearkin.tables.model import TableModel
 from nearkin.tables.settings import Settings
 from nearkin.tables.table import Finding, Table, as_table
 

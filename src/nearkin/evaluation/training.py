@@ -7,10 +7,10 @@ import numpy as np
 
 from nearkin.evaluation.folds import Split, forward_splits
 from nearkin.tables import fitting, growing
+from nearkin.tables.columns.target import read_column, read_target
 from nearkin.tables.model import TableModel
 from nearkin.tables.settings import Settings
 from nearkin.tables.table import as_table
-from nearkin.tables.columns.target import read_column, read_target
 
 _TUNING_SPLITS = 3
 
@@ -56,7 +56,9 @@ class Training:
         rows = self.labelled if rows is None else rows
         numbers = np.full(len(self.table), np.nan)
         numbers[rows] = self.target.numbers[rows]
-        model = fitting.fit(self.table, self.target._replace(numbers=numbers), self.settings, *self.parting(rows))
+        model = fitting.fit(
+            self.table, self.target._replace(numbers=numbers), self.settings, *self.parting(rows)
+        )
         split_by = {key: name for key, name in (("group", self.group), ("time", self.time)) if name}
         return _advised(replace(model, split_by=split_by))
 

@@ -9,11 +9,11 @@ from matplotlib.patches import Circle
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 lazy from sklearn.decomposition import PCA
 
-from nearkin.tables.explaining import explain
 from nearkin.evaluation.held_out import Evaluation
 from nearkin.report.canvas import BLUE, GREY, class_style, label, plot
 from nearkin.report.text import width
 from nearkin.report.wording import amount, by_importance, percent
+from nearkin.tables.explaining import explain
 from nearkin.tables.model import TableModel
 from nearkin.tables.table import Table, as_table
 

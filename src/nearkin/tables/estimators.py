@@ -14,17 +14,27 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.model_selection import check_cv
 from sklearn.utils import Tags
 
-from nearkin.estimators.estimator import Estimator, Learned
 from nearkin.estimators.docstrings import documented
+from nearkin.estimators.estimator import Estimator, Learned
 from nearkin.search.arrays import Matrix
 from nearkin.tables import explaining, fitting, growing
-from nearkin.tables.columns.target import read_target
-from nearkin.voting import scores
 from nearkin.tables.arrow import as_text, is_number, to_numpy
+from nearkin.tables.columns.target import read_target
 from nearkin.tables.model import TableModel
 from nearkin.tables.results import Decision, Explanation, Prediction
-from nearkin.tables.settings import PARAMETERS, Decimal, Kinds, Missing, Scaling, Settings, TieBreak, Weighting
+from nearkin.tables.settings import (
+    PARAMETERS,
+    Decimal,
+    Kinds,
+    Metric,
+    Missing,
+    Scaling,
+    Settings,
+    TieBreak,
+    Weighting,
+)
 from nearkin.tables.table import Finding, Table, as_column, as_table, is_named
+from nearkin.voting import scores
 
 
 class TableWarning(UserWarning):
@@ -79,7 +89,7 @@ class _TableEstimator(Estimator[TableState]):
     n_neighbors: int | Literal["auto"] = "auto"
     _: KW_ONLY
     weights: Weighting = "auto"
-    metric: str = "auto"
+    metric: Metric = "auto"
     p: float | None = None
     scaling: Scaling = "auto"
     missing: Missing = "auto"
@@ -101,7 +111,9 @@ class _TableEstimator(Estimator[TableState]):
     columns_ = Learned[list[Decision]]("model.columns", "Each column's name, kind, use and importance.")
     findings_ = Learned[list[Finding]]("model.findings", "What might mislead, such as a leak.")
     best_params_ = Learned[dict[str, Any]]("model.choices", "The k, vote weights and metric in use.")
-    added_since_tuning_ = Learned[int]("model.store.added_since_tuning", "Rows added since `fit` or `retune`.")
+    added_since_tuning_ = Learned[int](
+        "model.store.added_since_tuning", "Rows added since `fit` or `retune`."
+    )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -164,7 +176,7 @@ class _TableEstimator(Estimator[TableState]):
             return narwhals.from_arrow(rows.select(names).cells, backend=backend).to_native()
 
         return [
-            each._replace(ids=model.store.origins.array[each.ids], rows=in_kind(each.rows))
+            each._replace(ids=model.store.origins[each.ids], rows=in_kind(each.rows))
             for each in explaining.explain(model, self._table(X))
         ]
 
@@ -175,7 +187,7 @@ class _TableEstimator(Estimator[TableState]):
     def contradicted(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The stored rows whose neighbours contradict their label: ids, what they say, and how strongly."""
         ids, said, strength = explaining.contradicted(model := self.model_)
-        return model.store.origins.array[ids], said, strength
+        return model.store.origins[ids], said, strength
 
     def encode(self, X: Any) -> Matrix:
         """The rows as the vectors that are searched."""

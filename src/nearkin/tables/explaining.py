@@ -4,10 +4,10 @@ from functools import partial
 
 import numpy as np
 
+from nearkin.tables.learning.voter import Voter, new_index, quantities
 from nearkin.tables.model import TableModel
 from nearkin.tables.results import Explanation
 from nearkin.tables.table import Table
-from nearkin.tables.learning.voter import Voter, new_index, quantities
 from nearkin.voting.neighbourhood import Neighbourhood
 from nearkin.voting.polling import map_nearest
 from nearkin.voting.vote import vote_weights
@@ -47,7 +47,13 @@ def explain(model: TableModel, table: Table) -> list[Explanation]:
         shares, prediction = says / (says.sum() or 1), predicted.values[row]
         labels = model.y[ids] if classes is None else classes[model.y[ids]]
         adjustment = float(prediction - shares @ labels) if choice.correction else 0.0
-        about = prediction, bool(predicted.unfamiliar[row]), ids, model.rows.take(ids), model.store.places(ids)
+        about = (
+            prediction,
+            bool(predicted.unfamiliar[row]),
+            ids,
+            model.rows.take(ids),
+            model.store.places(ids),
+        )
         explanations.append(Explanation(*about, labels, distances, shares, columns, adjustment))
     return explanations
 

@@ -25,7 +25,6 @@ from nearkin.tables.model import TableModel
 from nearkin.tables.settings import Settings
 from nearkin.tables.store import Store, group_table
 from nearkin.tables.table import Finding, Table, as_column
-from nearkin.voting.growing import Growing
 from nearkin.voting.polling import map_nearest
 
 
@@ -50,12 +49,16 @@ def fit(
     variables = variables_of(columns)
     kept, values, excluded = complete_rows(kept, values, settings)
     if len(kept) < (1 if settings.n_neighbors == "auto" else settings.n_neighbors):
-        raise ValueError(f"there are {len(kept)} rows to learn from, too few for n_neighbors={settings.n_neighbors}")
+        raise ValueError(
+            f"there are {len(kept)} rows to learn from, too few for n_neighbors={settings.n_neighbors}"
+        )
 
     y, class_weights = target.numbers[kept], _class_weights(target, settings)
     by_code = np.array([class_weights.get(str(label), 1.0) for label in target.classes])
     row_weights = by_code[y.astype(np.int64)] if target.classes else np.ones(len(y))
-    sample, repeats = shuffle(values, variables, lesson(kept), row_weights / row_weights.mean(), settings.random_state)
+    sample, repeats = shuffle(
+        values, variables, lesson(kept), row_weights / row_weights.mean(), settings.random_state
+    )
     found += [*excluded, *findings.copies(repeats), *findings.leaks(variables, sample, target.name)]
     imputer = Imputer.of(variables, sample.values) if settings.missing == "neighbors" else None
     if imputer is not None:
@@ -65,9 +68,15 @@ def fit(
     if target.classes:
         user_codes = np.zeros(len(by_code), np.int64)
         user_codes[sample.y] = y[sample.positions]
-    build = partial(build_space, variables, settings=settings, weights=column_weights(variables, table, settings))
-    splits = splits and [(np.flatnonzero(np.isin(kept, a)), np.flatnonzero(np.isin(kept, b))) for a, b in splits]
-    space, tuned = tune(sample, build, settings, splits, None if user_codes is None else by_code[user_codes], user_codes)
+    build = partial(
+        build_space, variables, settings=settings, weights=column_weights(variables, table, settings)
+    )
+    splits = splits and [
+        (np.flatnonzero(np.isin(kept, a)), np.flatnonzero(np.isin(kept, b))) for a, b in splits
+    ]
+    space, tuned = tune(
+        sample, build, settings, splits, None if user_codes is None else by_code[user_codes], user_codes
+    )
     metric, gaps = tuned.choice.metric, space.typical_gaps(sample.values)
     if sample.size > 4:
         few = new_index(space.encode(sample.values[:24]), metric, settings)
@@ -96,13 +105,21 @@ def _typed(
     columns = [each.column for each in typed]
     if not any(column.used for column in columns):
         why = "".join(f"; {column.name!r} is left out: {column.note}" for column in columns[:5])
-        raise ValueError(f"there is no column to predict {target.name!r} from (n_samples = {len(lesson.y)}){why}")
+        raise ValueError(
+            f"there is no column to predict {target.name!r} from (n_samples = {len(lesson.y)}){why}"
+        )
     values, found = joined(typed)
     traps = () if target.classes else missing_code(target.name, target.numbers)
-    return columns, values, [*target.findings, *traps, *sorted(found, key=lambda each: each.kind == "left_out")]
+    return (
+        columns,
+        values,
+        [*target.findings, *traps, *sorted(found, key=lambda each: each.kind == "left_out")],
+    )
 
 
-def complete_rows(kept: np.ndarray, values: np.ndarray, settings: Settings) -> tuple[np.ndarray, np.ndarray, list[Finding]]:
+def complete_rows(
+    kept: np.ndarray, values: np.ndarray, settings: Settings
+) -> tuple[np.ndarray, np.ndarray, list[Finding]]:
     """Of some rows' positions and values, those to store."""
     if settings.missing != "exclude" or not (count := int((gaps := np.isnan(values).any(axis=1)).sum())):
         return kept, values, []
@@ -122,7 +139,7 @@ def store_of(
         cells[column.name] = column.stored(own, values[:, encoder.spans.get(column, slice(0))])
     learned = values[:, [variable.is_learned for variable in encoder.variables]]
     part = Table(names, cells.values(), rows.lines), groups.take(kept)
-    return Store((part,), Growing(kept), Growing(answers), Growing(learned), len(table), len(table))
+    return Store((part,), kept, answers, learned, len(table), len(table))
 
 
 def _reach(index: Index, sample: Sample) -> float:
@@ -132,7 +149,9 @@ def _reach(index: Index, sample: Sample) -> float:
     groups = np.empty(sample.size, np.int64)
     groups[sample.positions] = sample.groups
     groups_or_none = groups if 1 < np.bincount(groups).max() <= 200 else None
-    distances = map_nearest(index, None, 1, nearest_distances, own=sample.positions[:500], groups=groups_or_none)
+    distances = map_nearest(
+        index, None, 1, nearest_distances, own=sample.positions[:500], groups=groups_or_none
+    )
     finite = distances[np.isfinite(distances)]
     return 1.5 * float(np.quantile(finite, 0.99)) if len(finite) else np.inf
 
@@ -170,7 +189,9 @@ def _group_codes(
     groups: Any, splits: Sequence[Split] | None, size: int
 ) -> tuple[np.ndarray | None, Sequence[Split] | None]:
     """A number for each row's group, and the splits to tune by. Splits that are plain folds become groups."""
-    if splits and {len(train) + len(test) for train, test in splits} == {size} == {sum(len(t) for _, t in splits)}:
+    if splits and {len(train) + len(test) for train, test in splits} == {size} == {
+        sum(len(t) for _, t in splits)
+    }:
         return groups_of_splits(splits, size), None
     if groups is None:
         return None, None

@@ -17,34 +17,42 @@ from nearkin.tables.learning.voter import answers_of, new_index
 from nearkin.tables.model import TableModel
 from nearkin.tables.store import group_table
 from nearkin.tables.table import Finding, Table
-from nearkin.voting.growing import Growing
 
 
 def with_rows(model: TableModel, table: Table, groups: Any = None) -> tuple[TableModel, list[Finding]]:
     """Add rows, with the distance as it is. New classes and categories count at once."""
     target, named_groups, before = model.read_target(table), group_table(groups, len(table)), model.encoder
     kept = np.flatnonzero(target.known)
-    typed = [column.grown(cells) for column, cells in zip(before.spans, before.cells(table.take(kept)), strict=True)]
+    typed = [
+        column.grown(cells)
+        for column, cells in zip(before.spans, before.cells(table.take(kept)), strict=True)
+    ]
     values, found = joined(typed)
     kept, values, excluded = complete_rows(kept, values, model.settings)
     found = [*target.findings, *found, *excluded, *before.out_of_range(values)[1]]
     if len(kept) == 0:
-        return replace(model, store=replace(model.store, rows_given=model.store.rows_given + len(table))), found
+        return replace(
+            model, store=replace(model.store, rows_given=model.store.rows_given + len(table))
+        ), found
 
     encoder, vectors_change = _grown(model, [each.column for each in typed])
     filled, y = encoder.filled(values), target.numbers[kept]
     answers = answers_of(y, encoder.space.trend_of(filled), len(target.classes))
-    store = model.store.followed_by(store_of(encoder, table, model.store.names, target, named_groups, kept, values, answers))
+    store = model.store.followed_by(
+        store_of(encoder, table, model.store.names, target, named_groups, kept, values, answers)
+    )
     labels = model.labels
     if len(target.classes) > len(labels):
         labels = sort_labels(target.classes, target.exact)
         codes = {str(label): code for code, label in enumerate(labels)}
-        renumbered = np.array([codes[str(label)] for label in target.classes])[store.answers.array]
-        store = replace(store, answers=Growing(renumbered))
+        renumbered = np.array([codes[str(label)] for label in target.classes])[store.answers]
+        store = replace(store, answers=renumbered)
     limits = float(y.min(initial=model.limits[0])), float(y.max(initial=model.limits[1]))
     model = replace(model, labels=labels, limits=limits, encoder=encoder, store=store)
     if vectors_change:
-        index = new_index(encoder.space.encode(model.stored_values()), model.tuned.choice.metric, model.settings)
+        index = new_index(
+            encoder.space.encode(model.stored_values()), model.tuned.choice.metric, model.settings
+        )
     else:
         (index := copy.copy(model.index)).add(encoder.space.encode(filled))
     return replace(model, index=index), found
@@ -73,6 +81,6 @@ def retuned(model: TableModel, groups: Any = None, splits: Sequence[Split] | Non
     target = Target(model.target, model.task, model.task_reason, model.y.astype(float), model.labels, [])
     # Stored rows are typed, and added ones may lack the columns that are left out. So kinds carry over.
     fresh = fit(model.rows, target, model.settings, groups, splits, model.encoder.columns)
-    origins = Growing(store.origins.array[fresh.store.origins.array])
+    origins = store.origins[fresh.store.origins]
     store = replace(fresh.store, origins=origins, rows_at_fit=store.rows_at_fit, rows_given=store.rows_given)
     return replace(fresh, store=store, split_by=model.split_by)

@@ -43,7 +43,8 @@ class TableModel:
     @classmethod
     def from_state(cls, fields: Mapping[str, Any]) -> Self:
         # The vote looks up answers by id without checking.
-        codes = (model := cls(**fields)).y if fields["labels"] else np.zeros(1)
+        model = cls(**fields)
+        codes = model.y if model.labels else np.zeros(1)
         same_size = len(model) == len(model.index) == model.index.ids[-1] + 1
         if not (same_size and ((codes >= 0) & (codes < max(1, len(model.labels)))).all()):
             raise ValueError("its rows and labels do not match")
@@ -67,12 +68,12 @@ class TableModel:
     @property
     def y(self) -> np.ndarray:
         """By id: the position in `labels`, or the quantity."""
-        return self.store.answers.array if self.labels else self.store.answers.array[:, 0]
+        return self.store.answers if self.labels else self.store.answers[:, 0]
 
     @cached_property
     def voter(self) -> Voter:
         weights = [self.class_weights.get(str(label), 1.0) for label in self.labels]
-        return Voter(self.store.answers.array, np.array(weights) if weights else None, self.settings)
+        return Voter(self.store.answers, np.array(weights) if weights else None, self.settings)
 
     @property
     def classes(self) -> np.ndarray | None:
@@ -88,7 +89,10 @@ class TableModel:
         gaps, decisions = self.encoder.by_column(self.typical_gaps), []
         shares = iter((gaps / gaps.sum() if gaps.any() else np.full(len(gaps), 1 / len(gaps))).tolist())
         for column in self.encoder.columns:
-            note, share = column.describe(self.rows[column.name], self.settings), next(shares) if column.used else 0.0
+            note, share = (
+                column.describe(self.rows[column.name], self.settings),
+                next(shares) if column.used else 0.0,
+            )
             note += "; given no weight" * (column.used and share == 0)
             decisions.append(Decision(column.name, column.kind, column.used, note, share))
         return decisions
@@ -103,8 +107,10 @@ class TableModel:
     def stored_values(self, ids: np.ndarray | None = None) -> np.ndarray:
         """The values behind the stored vectors. Read afresh, a learned one would show the row's own label."""
         values, _ = self.encoder.read(self.rows if ids is None else self.rows.take(ids))
-        learned = self.store.learned.array
-        values[:, [each.is_learned for each in self.encoder.variables]] = learned if ids is None else learned[ids]
+        learned = self.store.learned
+        values[:, [each.is_learned for each in self.encoder.variables]] = (
+            learned if ids is None else learned[ids]
+        )
         return self.encoder.filled(values)
 
     def encode(self, table: Table) -> Matrix:
@@ -116,13 +122,10 @@ class TableModel:
         errors, (k, weights, _, correction) = self.tuned.errors, self.tuned.choice
         if coverage is not None:
             _check_intervals(self, coverage)
-        values, found = self.read(table)
-        unfamiliar = np.isnan(values).all(axis=1)
-        for column, own in zip(self.used, values.T, strict=True):
-            outside = column.out_of_range(own)
-            found += findings.out_of_range(column, own, outside)
-            unfamiliar |= outside
-        values, voter, classes = self._filled(values), self.voter, self.classes
+        (values, found), space = self.encoder.read(table), self.encoder.space
+        far, named = self.encoder.out_of_range(values)
+        unfamiliar, found = far | np.isnan(values).all(axis=1), found + named
+        values, voter, classes = self.encoder.filled(values), self.voter, self.classes
         width = k if coverage is None else min(max(k, SPREAD_NEIGHBOURS), len(self))
 
         def answer(near: Neighbourhood) -> np.ndarray:

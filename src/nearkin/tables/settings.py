@@ -5,12 +5,15 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, Literal, get_args
 
+from nearkin.search.metrics.traits import MetricName, traits_of
+
 type Kind = Literal["number", "category", "ordered", "boolean", "date", "presence", "ignore"]
 type Task = Literal["auto", "classification", "regression"]
 type Weighting = Literal["auto", "uniform", "distance", "inverse_square", "gaussian"]
 type TieBreak = Literal["auto", "nearest", "lowest", "random"]
 type Scaling = Literal["auto", "standard", "minmax", "robust", "none"]
 type Missing = Literal["auto", "impute", "neighbors", "exclude"]
+type Metric = Literal["auto", "gower"] | MetricName
 type Decimal = Literal[".", ",", None]
 type Kinds = Mapping[str, Kind | list[Any] | tuple[Any, ...]] | None
 
@@ -26,7 +29,7 @@ PARAMETERS = {
     "p": "The power of the Minkowski metric.",
     "tie_break": 'Who wins a tied vote: the "nearest" class, the "lowest" label, or one at "random".',
     "scaling": '"standard", "minmax", "robust" or "none". By default a blend of ranks and values.',
-    "missing": 'Gaps: "impute", fill from "neighbors", or "exclude" the row. By default a value of their own.',
+    "missing": 'Gaps: "impute", fill from "neighbors", or "exclude" the row. By default they are marked.',
     "missing_values": "Further cells that stand for a gap, such as [-200].",
     "ignore": "The names of columns to leave out.",
     "kinds": f"By column name: one of {', '.join(KINDS)}, or a list of levels in order.",
@@ -49,7 +52,7 @@ class Settings:
     task: Task = "auto"
     n_neighbors: int | Literal["auto"] = "auto"
     weights: Weighting = "auto"
-    metric: str = "auto"
+    metric: Metric = "auto"
     p: float | None = None
     tie_break: TieBreak = "auto"
     scaling: Scaling = "auto"
@@ -82,7 +85,9 @@ class Settings:
         fraction = isinstance(pca, Real) and 0 < pca < 1
         self._require("pca", pca is None or _is_count(pca) or fraction, "a count, or a fraction below 1")
         self._require(
-            "metric", isinstance(self.metric, str) and self.metric != "precomputed", "a distance's name"
+            "metric",
+            isinstance(self.metric, str) and not traits_of(self.metric).is_precomputed,
+            "a distance's name",
         )
         self._require("p", p is None or (isinstance(p, Real) and p > 0), "a number above 0")
         self._require("p", p is None or self.metric in ("auto", "minkowski"), "unset for this metric")

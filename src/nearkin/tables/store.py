@@ -1,7 +1,7 @@
 """The rows that a table model holds, by id."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,9 +10,7 @@ import pyarrow as pa
 
 from nearkin.tables.arrow import TEXT, as_text
 from nearkin.tables.table import Table, as_column, stack
-from nearkin.voting.growing import Growing
-
-_BY_ID = ("origins", "answers", "learned")
+from nearkin.voting.growing import appended
 
 
 def group_table(groups: Any, size: int) -> Table:
@@ -24,18 +22,18 @@ def group_table(groups: Any, size: int) -> Table:
 
 @dataclass(frozen=True, eq=False)
 class Store:
-    """Adding rows takes time for those rows alone. Their cells are joined only when somebody asks for them."""
+    """Adding rows takes time for those rows alone. Their cells are joined only when asked for."""
 
     parts: tuple[tuple[Table, Table], ...]  # Cells and groups, as they were added.
-    origins: Growing  # The position among all rows given so far, counting those left out.
-    answers: Growing  # The position among the labels, or the quantity beside its rough prediction.
-    learned: Growing  # The values of the variables that were learned from the target.
+    origins: np.ndarray  # The position among all rows given so far, counting those left out.
+    answers: np.ndarray  # The position among the labels, or the quantity beside its rough prediction.
+    learned: np.ndarray  # The values of the variables that were learned from the target.
     rows_at_fit: int  # Of the rows given, how many the first table had.
     rows_given: int
     added_since_tuning: int = 0
 
     def __len__(self) -> int:
-        return len(self.origins.array)
+        return len(self.origins)
 
     @cached_property
     def _joined(self) -> tuple[Table, Table]:
@@ -59,29 +57,28 @@ class Store:
         return replace(
             self,
             parts=((self._joined,) if "_joined" in vars(self) else self.parts) + more.parts,
-            origins=self.origins.extended(self.rows_given + more.origins.array),
-            answers=self.answers.extended(more.answers.array),
-            learned=self.learned.extended(more.learned.array),
+            origins=appended(self.origins, self.rows_given + more.origins),
+            answers=appended(self.answers, more.answers),
+            learned=appended(self.learned, more.learned),
             rows_given=self.rows_given + more.rows_given,
             added_since_tuning=self.added_since_tuning + len(more),
         )
 
     def places(self, ids: np.ndarray) -> list[str]:
         """Where the user finds stored rows. An added row has its line in the file that it came in."""
-        lines, origins = self.cells.lines, self.origins.array[ids]
+        lines, origins = self.cells.lines, self.origins[ids]
         if lines is None:
             return [f"row {origin + 1}" for origin in origins]
         pairs = zip(origins >= self.rows_at_fit, lines[ids], strict=True)
         return [f"{'added ' if is_added else ''}line {line}" for is_added, line in pairs]
 
     def export_state(self) -> dict[str, Any]:
-        counts = {name: getattr(self, name) for name in ("rows_at_fit", "rows_given", "added_since_tuning")}
-        by_id = {name: getattr(self, name).array for name in _BY_ID}
-        return {"cells": self.cells, "groups": self._joined[1], **by_id, **counts}
+        own = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "parts"}
+        return {"cells": self.cells, "groups": self._joined[1], **own}
 
     @classmethod
-    def from_state(cls, fields: Mapping[str, Any]) -> Self:
-        if len({len(fields[name]) for name in ("cells", "groups", *_BY_ID)}) > 1:
+    def from_state(cls, state: Mapping[str, Any]) -> Self:
+        if len({len(state[name]) for name in ("cells", "groups", "origins", "answers", "learned")}) > 1:
             raise ValueError("its rows and labels do not match")
-        own = {**fields, **{name: Growing(fields[name]) for name in _BY_ID}}
+        own = dict(state)
         return cls(((own.pop("cells"), own.pop("groups")),), **own)

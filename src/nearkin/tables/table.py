@@ -9,9 +9,9 @@ from contextlib import suppress
 from itertools import chain
 from typing import Any, NamedTuple, Self
 
-lazy import narwhals
 import numpy as np
 import pyarrow as pa
+lazy import narwhals
 
 from nearkin.tables.arrow import as_text, is_number, to_arrow
 
@@ -100,9 +100,7 @@ class Table(Remembering):
         rows = np.asarray(rows)
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.int64)
         positions, lines = to_arrow(rows), None if self.lines is None else self.lines[rows]
-        part = Table(
-            self.names, (self[name].take(positions) for name in self.names), lines, self.spelling
-        )
+        part = Table(self.names, (self[name].take(positions) for name in self.names), lines, self.spelling)
         part.origins = rows if self.origins is None else self.origins[rows]
         return part
 
@@ -183,7 +181,6 @@ def stack(tables: Sequence[Table]) -> Table:
         columns,
         np.concatenate(lines) if len(lines) == len(tables) else None,
         tables[0].spelling,
-        
     )
 
 

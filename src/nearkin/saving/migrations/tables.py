@@ -63,4 +63,8 @@ def _estimator(state: State) -> State:
     return state | {"fitted": build("TableState", fitted)}
 
 
-UPGRADES: dict[str, Callable[[Any], State]] = {"TableModel": _model, "TableClassifier": _estimator, "TableRegressor": _estimator}
+UPGRADES: dict[str, Callable[[Any], State]] = {
+    "TableModel": _model,
+    "TableClassifier": _estimator,
+    "TableRegressor": _estimator,
+}

@@ -13,38 +13,68 @@ _BLOCK = {"variable": "its position among the values of the columns in use"}
 SCHEMAS = {
     "TableClassifier": Schema("tables.estimators:TableClassifier", _ESTIMATOR),
     "TableRegressor": Schema("tables.estimators:TableRegressor", _ESTIMATOR),
-    "TableState": Schema("tables.estimators:TableState", {"model": "a TableModel", "is_named": "whether X had names"}),
-    "TableModel": Schema("tables.model:TableModel", {
-        "target": "the name of the column to predict",
-        "task_reason": "why it is taken for classes or for a quantity",
-        "labels": "the classes, from lowest to highest; none for a quantity",
-        "limits": "the least and the greatest stored quantity",
-        "encoder": "an Encoder", "tuned": "a Tuned", "store": "a Store", "index": "an Index of the stored rows",
-        "typical_gaps": "what each variable adds to the distance between two random rows",
-        "class_weights": "by the label's text; other classes weigh 1",
-        "findings": "each Finding of training",
-        "reach": "the distance beyond which a row is unfamiliar",
-        "split_by": "the group or time column that tuning respects",
-    }),
-    "Store": Schema("tables.store:Store", {
-        "cells": "a Table of the stored rows", "groups": "a Table of each one's group",
-        "origins": "each one's position among all rows given",
-        "answers": "each one's position among the labels, or its quantity and rough prediction",
-        "learned": "its values of the variables that were learned from the target",
-        "rows_at_fit": "how many rows the first table had", "rows_given": "how many were given in all",
-        "added_since_tuning": "how many stored rows came after the last tuning",
-    }),
-    "Table": Schema("tables.table:Table", {"cells": "an Arrow IPC stream", "lines": "each row's line in its file"}),
-    "Finding": Schema("tables.table:Finding", {"kind": "a word", "column": "a name", "message": "text", "count": "rows"}),
+    "TableState": Schema(
+        "tables.estimators:TableState", {"model": "a TableModel", "is_named": "whether X had names"}
+    ),
+    "TableModel": Schema(
+        "tables.model:TableModel",
+        {
+            "target": "the name of the column to predict",
+            "task_reason": "why it is taken for classes or for a quantity",
+            "labels": "the classes, from lowest to highest; none for a quantity",
+            "limits": "the least and the greatest stored quantity",
+            "encoder": "an Encoder",
+            "tuned": "a Tuned",
+            "store": "a Store",
+            "index": "an Index of the stored rows",
+            "typical_gaps": "what each variable adds to the distance between two random rows",
+            "class_weights": "by the label's text; other classes weigh 1",
+            "findings": "each Finding of training",
+            "reach": "the distance beyond which a row is unfamiliar",
+            "split_by": "the group or time column that tuning respects",
+        },
+    ),
+    "Store": Schema(
+        "tables.store:Store",
+        {
+            "cells": "a Table of the stored rows",
+            "groups": "a Table of each one's group",
+            "origins": "each one's position among all rows given",
+            "answers": "each one's position among the labels, or its quantity and rough prediction",
+            "learned": "its values of the variables that were learned from the target",
+            "rows_at_fit": "how many rows the first table had",
+            "rows_given": "how many were given in all",
+            "added_since_tuning": "how many stored rows came after the last tuning",
+        },
+    ),
+    "Table": Schema(
+        "tables.table:Table", {"cells": "an Arrow IPC stream", "lines": "each row's line in its file"}
+    ),
+    "Finding": Schema(
+        "tables.table:Finding", {"kind": "a word", "column": "a name", "message": "text", "count": "rows"}
+    ),
     "Settings": Schema("tables.settings:Settings", dict.fromkeys(_SETTINGS.split(), "as the parameter")),
-    "Encoder": Schema("tables.encoding.encoder:Encoder", {
-        "settings": "the Settings", "columns": "one of the column kinds for each",
-        "imputer": "a GapFiller, if neighbours fill the gaps", "space": "a Space",
-    }),
-    "NumberColumn": Schema("tables.columns.number:Number", _RANGE | {
-        "decimal": "the mark in training", "percent": "whether cells had a percent sign", "unit": "what followed them",
-    }),
-    "DateColumn": Schema("tables.columns.date:Date", _RANGE | {"day_first": "as in training", "zone": "the time zone"}),
+    "Encoder": Schema(
+        "tables.encoding.encoder:Encoder",
+        {
+            "settings": "the Settings",
+            "columns": "one of the column kinds for each",
+            "imputer": "a GapFiller, if neighbours fill the gaps",
+            "space": "a Space",
+        },
+    ),
+    "NumberColumn": Schema(
+        "tables.columns.number:Number",
+        _RANGE
+        | {
+            "decimal": "the mark in training",
+            "percent": "whether cells had a percent sign",
+            "unit": "what followed them",
+        },
+    ),
+    "DateColumn": Schema(
+        "tables.columns.date:Date", _RANGE | {"day_first": "as in training", "zone": "the time zone"}
+    ),
     "CategoryColumn": Schema("tables.columns.category:Category", _LEVELS),
     "OrderedColumn": Schema("tables.columns.category:Ordered", _LEVELS),
     "BooleanColumn": Schema("tables.columns.boolean:Boolean", COLUMN),
@@ -53,28 +83,72 @@ SCHEMAS = {
     "UnusedTextColumn": Schema("tables.columns.text:UnusedText", COLUMN),
     "ConstantColumn": Schema("tables.columns.kinds:Constant", COLUMN),
     "IgnoredColumn": Schema("tables.columns.kinds:Ignored", COLUMN),
-    "GapFiller": Schema("tables.encoding.imputing:Imputer", {
-        "donors": "the values of some rows", "space": "the Space to search them in", "averaged": "which get a mean",
-    }),
-    "Space": Schema("tables.encoding.space:Space", {
-        "own": "blocks with axes of their own", "shared": "blocks that add up along the learned directions",
-        "trend": "blocks that add up to a rough prediction", "novel": "blocks for categories added later",
-        "learned": "whether the target shaped it", "sparse": "whether vectors are", "projection": "a last matrix",
-    }),
-    "Curve": Schema("tables.encoding.blocks:Curve", _BLOCK | {
-        "cycle": "the part of a date", "knots": "rising values", "table": "their points", "gap": "a gap's point",
-    }),
-    "Lookup": Schema("tables.encoding.blocks:Lookup", _BLOCK | {"table": "each level's point, a gap's, any other's"}),
-    "OneHot": Schema("tables.encoding.blocks:OneHot", _BLOCK | {
-        "levels": "how many", "height": "the value on a level's axis", "gap": "the level that stands in for a gap",
-    }),
-    "Tuned": Schema("tables.learning.tuning:Tuned", {
-        "choice": "a Choice", "scoring": "the score's name", "score_by_k": "ks and scores", "errors": "the Errors",
-    }),
-    "Choice": Schema("tables.learning.voter:Choice", {
-        "n_neighbors": "k", "weights": "of votes", "metric": "its name", "correction": "the trend's share",
-    }),
-    "Errors": Schema("tables.learning.intervals:Errors", {
-        "predictions": "of held-out rows, rising", "relative": "their errors over spread", "floor": "added to spread",
-    }),
-}  # fmt: skip
+    "GapFiller": Schema(
+        "tables.encoding.imputing:Imputer",
+        {
+            "donors": "the values of some rows",
+            "space": "the Space to search them in",
+            "averaged": "which get a mean",
+        },
+    ),
+    "Space": Schema(
+        "tables.encoding.space:Space",
+        {
+            "own": "blocks with axes of their own",
+            "shared": "blocks that add up along the learned directions",
+            "trend": "blocks that add up to a rough prediction",
+            "novel": "blocks for categories added later",
+            "learned": "whether the target shaped it",
+            "sparse": "whether vectors are",
+            "projection": "a last matrix",
+        },
+    ),
+    "Curve": Schema(
+        "tables.encoding.blocks:Curve",
+        _BLOCK
+        | {
+            "cycle": "the part of a date",
+            "knots": "rising values",
+            "table": "their points",
+            "gap": "a gap's point",
+        },
+    ),
+    "Lookup": Schema(
+        "tables.encoding.blocks:Lookup", _BLOCK | {"table": "each level's point, a gap's, any other's"}
+    ),
+    "OneHot": Schema(
+        "tables.encoding.blocks:OneHot",
+        _BLOCK
+        | {
+            "levels": "how many",
+            "height": "the value on a level's axis",
+            "gap": "the level that stands in for a gap",
+        },
+    ),
+    "Tuned": Schema(
+        "tables.learning.tuning:Tuned",
+        {
+            "choice": "a Choice",
+            "scoring": "the score's name",
+            "score_by_k": "ks and scores",
+            "errors": "the Errors",
+        },
+    ),
+    "Choice": Schema(
+        "tables.learning.voter:Choice",
+        {
+            "n_neighbors": "k",
+            "weights": "of votes",
+            "metric": "its name",
+            "correction": "the trend's share",
+        },
+    ),
+    "Errors": Schema(
+        "tables.learning.intervals:Errors",
+        {
+            "predictions": "of held-out rows, rising",
+            "relative": "their errors over spread",
+            "floor": "added to spread",
+        },
+    ),
+}

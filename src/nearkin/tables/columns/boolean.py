@@ -10,7 +10,9 @@ from nearkin.tables.columns.column import Column
 from nearkin.tables.settings import Settings
 from nearkin.tables.table import Finding
 
-_TRUTHS = dict.fromkeys(("true", "yes", "y", "t", "1"), 1.0) | dict.fromkeys(("false", "no", "n", "f", "0"), 0.0)
+_TRUTHS = dict.fromkeys(("true", "yes", "y", "t", "1"), 1.0) | dict.fromkeys(
+    ("false", "no", "n", "f", "0"), 0.0
+)
 
 
 def read_truths(cells: Cells) -> Quantities:

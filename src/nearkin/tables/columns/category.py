@@ -26,7 +26,10 @@ class _Levels(Column):
         positions = {level: float(position) for position, level in enumerate(self.levels)}
         # Spreadsheets and typed columns lose leading zeros, in training as well as later.
         bare = {level.lstrip("0"): at for level, at in positions.items() if level.isdecimal()}
-        return [positions.get(key, bare.get(key.lstrip("0"), UNSEEN) if key.isdecimal() else UNSEEN) for key in keys]
+        return [
+            positions.get(key, bare.get(key.lstrip("0"), UNSEEN) if key.isdecimal() else UNSEEN)
+            for key in keys
+        ]
 
     def read(self, cells: Cells) -> tuple[np.ndarray, list[Finding]]:
         codes, keys = cells.keys

@@ -50,8 +50,12 @@ def read_dates(cells: Cells, usual: bool | None = None, zone: str | None = None)
     if order is None and arrow.matches(texts, _EITHER_ORDER).any():
         order = cells.whole.once(_file_order)
     read = parse_dates(texts, order)
-    doubt = cells.doubt(read.doubtful, "the day or the month first: set day_first (--day-first or --month-first)")
-    return Quantities(*cells.spread(read.values), order if read.day_first is None else read.day_first, doubt=doubt)
+    doubt = cells.doubt(
+        read.doubtful, "the day or the month first: set day_first (--day-first or --month-first)"
+    )
+    return Quantities(
+        *cells.spread(read.values), order if read.day_first is None else read.day_first, doubt=doubt
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +80,9 @@ class Date(Measure):
 
     def learn(self, cells: Cells, lesson: Lesson | None) -> Typed:
         read, zone = cells.once(read_dates), self.zone or getattr(cells.cells.type, "tz", None)
-        column = replace(self, day_first=self.day_first if read.spelling is None else read.spelling, zone=zone)
+        column = replace(
+            self, day_first=self.day_first if read.spelling is None else read.spelling, zone=zone
+        )
         return Typed(column.spanning(read.values), read.values, cells.accept(read, "a date"))
 
     def read(self, cells: Cells) -> tuple[np.ndarray, list[Finding]]:

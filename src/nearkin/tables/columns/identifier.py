@@ -25,7 +25,10 @@ def all_differ(values: np.ndarray) -> bool:
 def seldom_repeats(cells: Cells, share: float) -> bool:
     """Whether the column has more levels than that share of its filled cells."""
     codes, texts = cells.distinct
-    filled, named = np.count_nonzero(codes >= 0), ID_NAME.search(cells.name_words) or LABEL_NAME.search(cells.name_words)
+    filled, named = (
+        np.count_nonzero(codes >= 0),
+        ID_NAME.search(cells.name_words) or LABEL_NAME.search(cells.name_words),
+    )
     # Counting keys is slow where there are very many, and spelling then changes little.
     levels = len(texts) if len(texts) > 50_000 else len(cells.keys[1])
     return bool((filled >= ENOUGH_ROWS or (named and len(texts) == filled > 2)) and levels > filled * share)

@@ -109,7 +109,9 @@ class Number(Measure):
     def _bare(self, cells: Cells) -> Cells:
         if self.unit is None or not arrow.is_text(cells.cells):
             return cells
-        return cells.changed_to(pc.replace_substring_regex(cells.cells, rf"(?i)(\d)\s*{self.unit}\s*$", r"\1"))
+        return cells.changed_to(
+            pc.replace_substring_regex(cells.cells, rf"(?i)(\d)\s*{self.unit}\s*$", r"\1")
+        )
 
     def learn(self, cells: Cells, lesson: Lesson | None) -> Typed:
         read = (cells := self._bare(cells)).once(read_numbers)

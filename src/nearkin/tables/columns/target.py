@@ -12,7 +12,7 @@ from nearkin.tables import arrow
 from nearkin.tables.columns.cells import Cells, Quantities, category_key
 from nearkin.tables.columns.date import read_dates
 from nearkin.tables.columns.number import has_leading_zeros, read_numbers
-from nearkin.tables.settings import Settings
+from nearkin.tables.settings import Settings, Task
 from nearkin.tables.table import Finding, Table
 
 FEW_CLASSES = 15
@@ -20,7 +20,7 @@ FEW_CLASSES = 15
 
 class Target(NamedTuple):
     name: str
-    task: str
+    task: Task
     reason: str
     numbers: np.ndarray  # The quantities, or positions in `classes`; NaN for a gap.
     classes: list[Any]
@@ -70,7 +70,7 @@ def read_column(table: Table, name: str, settings: Settings) -> np.ndarray:
     raise cells.error(read.strays[0], "which is neither a number nor a date")
 
 
-def _infer_task(cells: Cells, read: Quantities) -> tuple[str, str]:
+def _infer_task(cells: Cells, read: Quantities) -> tuple[Task, str]:
     if pa.types.is_dictionary(cells.cells.type) or pa.types.is_boolean(cells.cells.type):
         return "classification", "it holds categories"
     if not cells.hold(read):

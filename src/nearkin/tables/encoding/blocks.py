@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy.sparse import csr_array
 
 from nearkin.kernels.models.encoding import follow_curve
 from nearkin.tables.columns.date import cycle_of
-lazy from scipy.sparse import csr_array
 
 
 class Curve(NamedTuple):

@@ -48,7 +48,9 @@ class Encoder:
     def cells(self, table: Table) -> list[Cells]:
         """The cells of each column in use."""
         if len(missing := [repr(each.name) for each in self.spans if table.lookup(each.name) is None]) > 1:
-            raise ValueError(f"the model needs {len(missing)} columns that are missing: {', '.join(missing[:20])}")
+            raise ValueError(
+                f"the model needs {len(missing)} columns that are missing: {', '.join(missing[:20])}"
+            )
         return [Cells(table, table.find(column.name), self.settings) for column in self.spans]
 
     def read(self, table: Table) -> tuple[np.ndarray, list[Finding]]:

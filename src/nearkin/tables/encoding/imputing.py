@@ -9,8 +9,8 @@ import numpy as np
 from nearkin.search.index import Index
 from nearkin.tables.columns.column import Variable
 from nearkin.tables.encoding.scaling import plain_space
-from nearkin.tables.settings import Settings
 from nearkin.tables.encoding.space import Space
+from nearkin.tables.settings import Settings
 from nearkin.voting.polling import map_nearest
 from nearkin.voting.vote import ClassVote, NumberVote
 

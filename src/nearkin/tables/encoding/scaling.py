@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from nearkin.tables.encoding.blocks import Block, Curve, OneHot
-from nearkin.tables.columns.date import cycle_of
 from nearkin.tables.columns.column import Variable
-from nearkin.tables.settings import Settings
+from nearkin.tables.columns.date import cycle_of
+from nearkin.tables.encoding.blocks import Block, Curve, OneHot
 from nearkin.tables.encoding.space import Space
+from nearkin.tables.settings import Settings
 
 WIDEST_DENSE = 256
 _SPARSE_METRICS = ("auto", "gower", "manhattan", "cityblock", "l1", "euclidean", "l2", "cosine", "jaccard")

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-
-from nearkin.tables.encoding.blocks import Block, Lookup, OneHot
-from nearkin.search.arrays import Matrix
 lazy from scipy.sparse import csr_array, hstack
+
+from nearkin.search.arrays import Matrix
+from nearkin.tables.encoding.blocks import Block, Lookup, OneHot
 
 _CHUNK = 2**15
 
@@ -72,7 +72,7 @@ class Space:
         return self.gaps(np.tile(these, (5, 1)), np.concatenate(list(others))).mean(axis=0)
 
     def grown(self, position: int, known: int, new: list[str], size: float) -> tuple[Space, bool]:
-        """With room for `new` levels after the `known` ones of a category, and whether stored vectors change."""
+        """With room for a category's `new` levels after the `known`, and whether stored vectors change."""
         for at, block in enumerate(self.own):
             if isinstance(block, OneHot) and block.variable == position and self.projection is None:
                 wider = block._replace(levels=known + len(new))

@@ -5,10 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.tables.encoding.blocks import Curve, Lookup, level_rows
 from nearkin.tables.columns.column import Variable
+from nearkin.tables.encoding.blocks import Curve, Lookup, level_rows
+from nearkin.tables.encoding.scaling import (
+    commonest,
+    filled,
+    knots_of,
+    quantities,
+    ranked,
+    scaled,
+    soften,
+    softened,
+)
 from nearkin.tables.learning.sample import Sample
-from nearkin.tables.encoding.scaling import commonest, filled, knots_of, quantities, ranked, scaled, soften, softened
 from nearkin.tables.settings import Settings
 
 MOST_ROWS = 20_000

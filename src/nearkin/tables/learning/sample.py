@@ -105,7 +105,9 @@ def _merge(groups: np.ndarray, copies: np.ndarray) -> np.ndarray:
     return merged if np.bincount(merged).max() <= size / 2 else groups
 
 
-def shuffle(values: np.ndarray, variables: Sequence[Variable], lesson: Lesson, weights: np.ndarray, seed: int) -> tuple[Sample, int]:
+def shuffle(
+    values: np.ndarray, variables: Sequence[Variable], lesson: Lesson, weights: np.ndarray, seed: int
+) -> tuple[Sample, int]:
     """The rows as a sample, and how many of them are copies of another."""
     (y, n_classes, groups), (hashes, column_order, are_copies) = lesson, hashes_of(values, variables, seed)
     if n_classes:

@@ -7,20 +7,22 @@ from itertools import pairwise
 import numpy as np
 lazy from sklearn.decomposition import PCA
 
-from nearkin.tables.encoding.blocks import Block, Curve, Lookup
 from nearkin.tables.columns.column import Variable
+from nearkin.tables.encoding.blocks import Block, Curve, Lookup
+from nearkin.tables.encoding.scaling import plain_space
+from nearkin.tables.encoding.space import Space
 from nearkin.tables.learning.directions import learn_directions
 from nearkin.tables.learning.features import MOST_ROWS, features, outcomes
 from nearkin.tables.learning.sample import Sample
-from nearkin.tables.encoding.scaling import plain_space
-from nearkin.tables.settings import Settings
-from nearkin.tables.encoding.space import Space
 from nearkin.tables.learning.weights import learn_weights
+from nearkin.tables.settings import Settings
 
 FEWEST_ROWS = 12  # Weights learned from fewer would be noise.
 
 
-def build_space(variables: Sequence[Variable], sample: Sample, settings: Settings, weights: np.ndarray) -> Space:
+def build_space(
+    variables: Sequence[Variable], sample: Sample, settings: Settings, weights: np.ndarray
+) -> Space:
     """`weights` are the user's for each variable, or ones."""
     enough = sample.size >= FEWEST_ROWS
     owners = np.cumsum([0, *(a.column != b.column for a, b in pairwise(variables))])
@@ -30,7 +32,9 @@ def build_space(variables: Sequence[Variable], sample: Sample, settings: Setting
             if enough
             else weights
         )
-        best = np.lexsort((-np.bincount(owners, worth), np.bincount(owners, weights) == 0))[: settings.max_columns]
+        best = np.lexsort((-np.bincount(owners, worth), np.bincount(owners, weights) == 0))[
+            : settings.max_columns
+        ]
         weights = weights * np.isin(owners, best)
     if settings.learns_weights and enough:
         space = _learned_space(variables, sample, settings, weights > 0)

@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin.search.threads import map_chunks, thread_count
-from nearkin.tables.learning.scoring import brier, named_score
-from nearkin.voting.sweep import first_best, sweep
+from nearkin.tables.encoding.space import Space
 from nearkin.tables.learning.blas import one_blas_thread
 from nearkin.tables.learning.intervals import Errors
 from nearkin.tables.learning.sample import Sample, Split, held_out
-from nearkin.tables.settings import Settings
-from nearkin.tables.encoding.space import Space
+from nearkin.tables.learning.scoring import brier, named_score
 from nearkin.tables.learning.voter import SPREAD_NEIGHBOURS, Choice, Voter, answers_of, new_index, quantities
+from nearkin.tables.settings import Settings
 from nearkin.voting.neighbourhood import Neighbourhood
 from nearkin.voting.polling import map_nearest
+from nearkin.voting.sweep import first_best, sweep
 
 KS = (1, 2, 3, 5, 7, 10, 14, 20, 28, 40, 60)
 WEIGHTINGS = ("gaussian", "distance", "inverse_square", "uniform")
@@ -129,7 +129,9 @@ def _answer(
     own = None if sample.grouped else np.arange(len(test))
     stored = sample.take(np.concatenate([test[: 0 if own is None else None], train[:MOST_STORED]]))
     vectors, queries = space.encode(stored.values), space.encode(asking) if own is None else None
-    voter = Voter(answers_of(stored.y, space.trend_of(stored.values), sample.n_classes), class_weights, settings)
+    voter = Voter(
+        answers_of(stored.y, space.trend_of(stored.values), sample.n_classes), class_weights, settings
+    )
 
     def tallies(found: Neighbourhood) -> np.ndarray:
         swept = sweep(found, grid.ks, grid.weightings, voter.tally)

@@ -1,7 +1,7 @@
 """From a neighbourhood to a prediction, the same way in tuning and in use."""
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,7 +22,7 @@ class Choice(NamedTuple):
 
 
 def new_index(vectors: Matrix, metric: str, settings: Settings) -> Index:
-    name = "manhattan" if metric == "gower" else metric
+    name: Any = "manhattan" if metric == "gower" else metric
     return Index(vectors, name, settings.p or 2, n_jobs=settings.n_jobs)
 
 
@@ -42,7 +42,9 @@ class Voter:
         else:
             rule = settings.tie_break
             rule = rule if rule != "auto" else "lowest" if settings.textbook else "nearest"
-            self.vote = ClassVote(answers, len(class_weights), None, class_weights, rule, settings.random_state)
+            self.vote = ClassVote(
+                answers, len(class_weights), None, class_weights, rule, settings.random_state
+            )
 
     @cached_property
     def usual(self) -> np.ndarray:
@@ -72,7 +74,9 @@ class Voter:
         return np.sqrt(np.fmax(squares - means**2, 0))
 
 
-def quantities(tally: np.ndarray, trend: np.ndarray, correction: float, limits: tuple[float, float]) -> np.ndarray:
+def quantities(
+    tally: np.ndarray, trend: np.ndarray, correction: float, limits: tuple[float, float]
+) -> np.ndarray:
     """Move the neighbours' mean along the trend to where the query is, within the stored range."""
     return np.clip(tally[:, 0] + correction * (trend - tally[:, 1]), *limits)
 
