@@ -12,6 +12,7 @@ from nearkin.report import plots
 from nearkin.report.canvas import render
 from nearkin.report.page import write_report
 from nearkin.report.text import shorten, width
+from nearkin.tables.explaining import explain
 from nearkin.tables.settings import Settings
 
 NAMES = ["<script>alert(1)</script>", "$\\oops{$", "_東京\x1b[0m", "{{ 7 * 7 }}"]
@@ -80,7 +81,7 @@ def test_neighbours_are_drawn_at_their_distances(classes, table):
     figure = plots.plot_neighbors(classes.model, table, 7)
     *dots, _star = figure.axes[0].collections
     drawn = np.hypot(*np.vstack([each.get_offsets().data for each in dots]).T)
-    explanation = classes.model.explain(classes.model.rows.take([7]))[0]
+    explanation = explain(classes.model, classes.model.rows.take([7]))[0]
     assert np.sort(drawn) == pytest.approx(np.sort(explanation.distances))
     assert len(dots) == len(set(explanation.labels))
     assert render(figure, "png").startswith(b"\x89PNG")

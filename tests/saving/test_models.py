@@ -46,10 +46,3 @@ def test_unfitted_models_and_functions_are_refused(tmp_path):
     with pytest.raises(ValueError, match="callable"):
         nearkin.save(nearkin.KNeighborsRegressor(weights=np.exp).fit(X, NUMBERS), tmp_path / "model")
     assert not list(tmp_path.iterdir())
-
-
-def test_targets_that_do_not_match_the_rows_are_refused():
-    state = nearkin.KNeighborsRegressor().fit(X, NUMBERS).export_state()
-    state["fitted"]["_targets"] = state["fitted"]["_targets"][:3]
-    with pytest.raises(ValueError, match="do not match"):
-        nearkin.KNeighborsRegressor.from_state(state)

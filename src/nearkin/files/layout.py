@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from nearkin.files.source import Source, check_width, excerpt
-from nearkin.tables.cells import GAPS, QUANTITY_GAPS
+from nearkin.tables.columns.cells import GAPS, QUANTITY_GAPS
 from nearkin.tables.table import name_key
 
 HEAD = 200  # Rows that are examined.

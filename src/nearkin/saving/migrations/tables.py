@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from nearkin.saving.migrations.columns import column_from
 from nearkin.saving.schemas import SCHEMAS, build
 
 type State = dict[str, Any]
@@ -26,11 +27,6 @@ def _picked(name: str, state: State, **changed: Any) -> Any:
     return build(name, {field: (state | changed)[field] for field in SCHEMAS[name].fields})
 
 
-def _column(state: State) -> Any:
-    name = "UnusedText" if state["kind"] == "text" else state["kind"].title()
-    return _picked(f"{name}Column", state, decimal=state["spelling"], day_first=state["spelling"])
-
-
 def _space(state: State) -> Any:
     lists = ("own", "shared", "trend", "novel")
     return _picked("Space", state, **{name: [_named(*block) for block in state[name]] for name in lists})
@@ -41,7 +37,7 @@ def _model(state: State) -> State:
     imputer, (choice, scoring, score_by_k, errors) = prepared["imputer"], prepared["tuned"]
     encoder = {
         "settings": build("Settings", state["settings"]),
-        "columns": [_column(column) for column in prepared["columns"]],
+        "columns": [column_from(column) for column in prepared["columns"]],
         "imputer": imputer and _picked("GapFiller", imputer, space=_space(imputer["space"])),
         "space": _space(prepared["space"]),
     }

@@ -3,9 +3,9 @@
 from pkgutil import resolve_name
 from typing import Any
 
-from nearkin.saving.schemas import estimators, search, tables
+from nearkin.saving.schemas import columns, estimators, search, tables, text
 
-SCHEMAS = search.SCHEMAS | estimators.SCHEMAS | tables.SCHEMAS
+SCHEMAS = search.SCHEMAS | estimators.SCHEMAS | tables.SCHEMAS | columns.SCHEMAS | text.SCHEMAS
 _NAMES = {f"nearkin.{schema.home}": name for name, schema in SCHEMAS.items()}
 
 

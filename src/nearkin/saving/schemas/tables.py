@@ -5,9 +5,6 @@ from nearkin.saving.schemas.schema import Schema
 _ESTIMATOR = {"parameters": "the constructor's", "fitted": "a TableState", "output": "what set_output chose"}
 _SETTINGS = """task n_neighbors weights metric p tie_break scaling missing missing_values class_weight scoring
 ignore kinds day_first decimal column_weights max_columns pca textbook random_state n_jobs"""
-COLUMN = {"name": "as in the training table", "note": "why it is of this kind"}
-_RANGE = COLUMN | {"low": "the least stored value", "high": "the greatest"}
-_LEVELS = COLUMN | {"levels": "their keys, in the order of their positions"}
 _BLOCK = {"variable": "its position among the values of the columns in use"}
 
 SCHEMAS = {
@@ -63,26 +60,6 @@ SCHEMAS = {
             "space": "a Space",
         },
     ),
-    "NumberColumn": Schema(
-        "tables.columns.number:Number",
-        _RANGE
-        | {
-            "decimal": "the mark in training",
-            "percent": "whether cells had a percent sign",
-            "unit": "what followed them",
-        },
-    ),
-    "DateColumn": Schema(
-        "tables.columns.date:Date", _RANGE | {"day_first": "as in training", "zone": "the time zone"}
-    ),
-    "CategoryColumn": Schema("tables.columns.category:Category", _LEVELS),
-    "OrderedColumn": Schema("tables.columns.category:Ordered", _LEVELS),
-    "BooleanColumn": Schema("tables.columns.boolean:Boolean", COLUMN),
-    "PresenceColumn": Schema("tables.columns.identifier:Presence", COLUMN),
-    "IdentifierColumn": Schema("tables.columns.identifier:Identifier", COLUMN),
-    "UnusedTextColumn": Schema("tables.columns.text:UnusedText", COLUMN),
-    "ConstantColumn": Schema("tables.columns.kinds:Constant", COLUMN),
-    "IgnoredColumn": Schema("tables.columns.kinds:Ignored", COLUMN),
     "GapFiller": Schema(
         "tables.encoding.imputing:Imputer",
         {
