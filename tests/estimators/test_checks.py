@@ -1,5 +1,7 @@
 """scikit-learn's checks of its estimator protocol."""
 
+import re
+
 import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -49,3 +51,16 @@ def expected_failures(estimator):
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures, xfail_strict=True)
 def test_protocol(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("kind", dict.fromkeys(map(type, ESTIMATORS)))
+def test_classes_are_flat_and_explain_every_parameter_and_fitted_attribute(kind):
+    assert sum(base.__module__.startswith("nearkin") for base in kind.__mro__) <= 4
+    model = kind().fit([[row, row % 3] for row in range(30)], [0, 1] * 15)
+    names = [*model.get_params(), *(name for name in dir(model) if name[0] != "_" == name[-1])]
+    assert [name for name in names if not re.search(rf"^{name}\b.*\n    \S", kind.__doc__, re.M)] == []
+
+
+def test_parameters_may_be_any_mapping():
+    model = nearkin.KNeighborsClassifier(3, metric_params=frozendict(w=[1, 0]), class_weight=frozendict(b=3))
+    assert model.fit([[0, 0], [1, 0], [2, 99], [9, 0]], list("aaba")).predict([[0, 0]]) == "b"

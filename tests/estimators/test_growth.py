@@ -114,3 +114,10 @@ def test_threads_predict_while_another_adds_classes():
                 task.result()
     finally:
         sys.setswitchinterval(interval)
+
+
+def test_no_change_is_lost_when_several_threads_add_rows():
+    model = KNeighborsRegressor(1).fit([[-1]], [-1])
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda value: model.partial_fit([[value]], [value]), range(400)))
+    assert model.predict(np.arange(400)[:, None]).tolist() == list(range(400))

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -128,3 +129,12 @@ def test_p_alone_selects_minkowski():
 
 def test_sokalmichener_is_an_alias():
     assert nearkin.Index([[1, 0, 0]], "sokalmichener").search([1, 1, 0], 1)[0] == 0.5
+
+
+@pytest.mark.parametrize("kind", [KNeighborsClassifier, KNeighborsRegressor])
+def test_saved_targets_that_do_not_match_the_rows_are_refused(kind, tmp_path):
+    model = kind().fit(X, [1, 2])
+    model._state = replace(model._state, learnt=kind().fit(X[:1], [1])._state.learnt)
+    nearkin.save(model, tmp_path / "model")
+    with pytest.raises(ValueError, match="do not match"):
+        nearkin.load(tmp_path / "model")

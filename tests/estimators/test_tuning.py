@@ -7,7 +7,7 @@ from sklearn.metrics import balanced_accuracy_score, pairwise_distances, r2_scor
 from sklearn.model_selection import GridSearchCV, GroupKFold, LeaveOneOut, ShuffleSplit, cross_val_predict
 
 from nearkin import KNeighborsClassifier, KNeighborsClassifierCV, KNeighborsRegressor, KNeighborsRegressorCV
-from nearkin.estimators import replay
+from nearkin.estimators import candidates
 
 rng = np.random.default_rng(0)
 X = rng.integers(0, 5, (90, 3)).astype(float)
@@ -71,9 +71,9 @@ def test_a_scorer_that_copies_the_rows_still_leaves_each_out():
     assert KNeighborsClassifierCV([1], scoring=scorer).fit(X, LABELS).best_score_ == plain.best_score_
 
 
-def test_too_many_ties_to_record_change_no_score(monkeypatch):
+def test_more_tallies_than_fit_in_memory_change_no_score(monkeypatch):
     recorded = KNeighborsRegressorCV(include_ties=True).fit(X, NUMBERS)
-    monkeypatch.setattr(replay, "BLOCK_ENTRIES", -(10**9))
+    monkeypatch.setattr(candidates, "MOST_TALLIES", 1000)
     assert_same_search(KNeighborsRegressorCV(include_ties=True).fit(X, NUMBERS), recorded)
 
 

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from nearkin import Index
 from nearkin.voting import polling as blocks
 from nearkin.voting.copies import first_copies
+from nearkin.voting.sweep import sweep
 from nearkin.voting.vote import WEIGHTS, ClassVote, NumberVote
 
 
@@ -97,7 +98,9 @@ def test_every_k_from_one_search():
     rng = np.random.default_rng(2)
     X, vote = rng.integers(0, 5, (100, 2)), NumberVote(rng.normal(size=100))
     index, weights = Index(X), ["uniform", "distance"]
-    together = blocks.map_nearest(index, None, 7, lambda found: vote.predict_each(found, [1, 3, 7], weights))
+    together = blocks.map_nearest(
+        index, None, 7, lambda found: sweep(found, [1, 3, 7], weights, vote.predict)
+    )
     alone = blocks.map_nearest(index, None, 3, lambda found: vote.predict(found, "distance"))
     np.testing.assert_array_equal(together[:, 1, 1], alone)
 

@@ -80,9 +80,8 @@ class Estimator[State](BaseEstimator):
                     self._state = after
                     return self
 
-    def _keep(self, arguments: Mapping[str, object]) -> None:
-        """Store a constructor's arguments, given its `locals()`, under their own names."""
-        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__().copy()  # Or a change during pickling would reach the pickle.
 
     def export_state(self) -> dict[str, Any]:
         """The fields of this model in a file. `nearkin.save` calls it."""

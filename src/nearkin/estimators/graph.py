@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from nearkin.search.metrics import DISTANCES
+from nearkin.search.metrics.traits import traits_of
 from nearkin.voting.neighbourhood import Neighbourhood
 
 
@@ -21,10 +21,6 @@ def _entries(graph: Any) -> Neighbourhood:
     return Neighbourhood(graph.data, graph.indices.astype(np.int64), graph.indptr.astype(np.int64))
 
 
-def _as_graph(found: Neighbourhood, n_columns: int) -> Any:
-    return scipy.sparse.csr_array((found.distances, found.ids, found.offsets), (found.n_queries, n_columns))
-
-
 def sorted_graph(matrix: Any, ids: np.ndarray) -> Any:
     """Copy the columns `ids` of a dense or CSR matrix into a graph whose rows go by distance, then id."""
     if scipy.sparse.issparse(matrix):
@@ -35,14 +31,14 @@ def sorted_graph(matrix: Any, ids: np.ndarray) -> Any:
     if not np.isfinite(found.distances).all():
         raise ValueError("the precomputed distances contain NaN or infinity")
     if found.distances.min(initial=0) < 0:
-        raise ValueError(DISTANCES.hint)
+        raise ValueError(traits_of(GraphIndex.metric).domain.hint)
     if len(ids) < matrix.shape[1]:
         found = found.keep(np.isin(found.ids, ids))
     rows, steps = found.spread(np.arange(found.n_queries)), np.diff(found.distances)
     if (((steps < 0) | ((steps == 0) & (np.diff(found.ids) < 0))) & (np.diff(rows) == 0)).any():
         order = np.lexsort((found.ids, found.distances, rows))
         found = found._replace(distances=found.distances[order], ids=found.ids[order])
-    return _as_graph(found, matrix.shape[1])
+    return scipy.sparse.csr_array(found[:3], matrix.shape)
 
 
 class GraphIndex:
@@ -51,13 +47,13 @@ class GraphIndex:
     metric = "precomputed"
 
     def __init__(self, graph: Any, ids: np.ndarray) -> None:
-        self._graph, self.ids, self.n_features = graph, ids, graph.shape[1]
+        self.graph, self.ids, self.n_features = graph, ids, graph.shape[1]
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def rows(self, ids: np.ndarray | None = None) -> Any:
-        return self._graph[self.ids if ids is None else ids]
+        return self.graph[self.ids if ids is None else ids]
 
     def _found(self, Q: Any) -> Neighbourhood:
         if Q is not None:
@@ -87,10 +83,7 @@ class GraphIndex:
         if not (known := np.isin(ids, self.ids)).all():
             raise ValueError(f"no row has the id {ids[~known][0]}")
         self.ids = np.setdiff1d(self.ids, ids)
-        self._graph = sorted_graph(self._graph, self.ids)
-
-    def export_state(self) -> dict[str, Any]:
-        return {"graph": self._graph, "ids": self.ids}
+        self.graph = sorted_graph(self.graph, self.ids)
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> GraphIndex:

@@ -1,63 +1,38 @@
 """Check an estimator's input. Plain arrays skip scikit-learn's slower checks, as Index validates them."""
 
+import copy
+import math
 import warnings
-from collections.abc import Callable
 from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import scipy.sparse
+from sklearn.base import is_classifier
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
-from nearkin.estimators.targets import as_labels
+from nearkin.estimators.graph import GraphIndex
 from nearkin.search.arrays import to_dense
-from nearkin.voting.vote import TIE_BREAKS, WEIGHTS
+from nearkin.voting.targets import as_labels
 
 _PLAIN = {np.ndarray, np.memmap, scipy.sparse.csr_array, scipy.sparse.csr_matrix}
-Rule = tuple[Callable[[Any], bool], str]
 
 
-def _one_of(*names: str) -> Rule:
-    return (lambda value: isinstance(value, str) and value in names), f"one of {', '.join(map(repr, names))}"
+def is_dask(X: object) -> bool:
+    return type(X) is not np.ndarray and hasattr(type(X), "__dask_graph__") and hasattr(type(X), "ndim")
 
 
-def _or(rule: Rule, accepts: Callable[[Any], bool], meaning: str) -> Rule:
-    return (lambda value: rule[0](value) or accepts(value)), f"{rule[1]} or {meaning}"
+def computed(X: Any) -> Any:
+    return X.compute() if is_dask(X) else X
 
 
-def _optional(rule: Rule) -> Rule:
-    return _or(rule, lambda value: value is None, "None")
-
-
-_COUNT: Rule = (lambda value: isinstance(value, Integral) and int(value) >= 1), "a whole number from 1 up"
-_FLAG: Rule = (lambda value: isinstance(value, bool | np.bool_)), "True or False"
-_RULES: dict[str, Rule] = {
-    "n_neighbors": _optional(_COUNT),
-    "radius": _optional((lambda value: isinstance(value, Real) and float(value) >= 0, "a number from 0 up")),
-    "weights": _optional(_or(_one_of(*WEIGHTS), callable, "a function")),
-    "algorithm": _one_of("auto", "ball_tree", "kd_tree", "brute"),
-    "leaf_size": _COUNT,
-    "p": _optional((lambda value: isinstance(value, Real) and float(value) > 0, "a number above 0")),
-    "metric_params": _optional((lambda value: isinstance(value, dict), "a dict")),
-    "n_jobs": _optional((lambda value: isinstance(value, Integral) and value != 0, "a whole number but 0")),
-    "tie_break": _one_of(*TIE_BREAKS),
-    "class_weight": _optional(_or(_one_of("balanced"), lambda v: isinstance(v, dict | list), "a dict")),
-    "mode": _one_of("connectivity", "distance"),
-    "contamination": _or(
-        _one_of("auto"), lambda v: isinstance(v, Real) and 0 < float(v) <= 0.5, "in (0, 0.5]"
-    ),
-    **dict.fromkeys(["include_ties", "novelty", "copy", "add_indicator", "keep_empty_features"], _FLAG),
-}
-
-
-def check_parameters(parameters: dict[str, Any], *, needs_k: bool = False) -> None:
-    rules = _RULES | {"n_neighbors": _COUNT} if needs_k else _RULES
-    for name, value in parameters.items():
-        if name in rules and not rules[name][0](value):
-            raise ValueError(f"{name} must be {rules[name][1]}, not {value!r}")
+def unfitted[Model](model: Model) -> Model:
+    twin = copy.copy(model)
+    vars(twin).pop("_state", None)
+    return twin
 
 
 def unmasked(X: Any) -> Any:
@@ -65,30 +40,44 @@ def unmasked(X: Any) -> Any:
     return to_dense(X, "X") if isinstance(X, np.ma.MaskedArray) else X
 
 
-def as_rows(model: Any, X: Any, reset: bool, **checks: Any) -> Any:
-    """Return X as a 2-D array or CSR matrix, and record (`reset`) or check its width and column names."""
-    rows, names = X, None
+def _plain(X: Any) -> Any:
+    """X as a matrix of numbers, if that takes next to no work."""
+    if isinstance(X, list):
+        with suppress(ValueError):
+            X = np.array(X)
+    return X if type(X) in _PLAIN and X.ndim == 2 and X.dtype.kind in "biuf" and 0 not in X.shape else None
+
+
+def validated(model: Any, X: Any, **checks: Any) -> tuple[Any, np.ndarray | None]:
+    """The rows and their columns' names, by scikit-learn's checks, which write on a copy of `model`."""
+    rows = validate_data(twin := unfitted(model), unmasked(X), **checks)
+    return rows, vars(twin).get("feature_names_in_")
+
+
+def first_rows(model: Any, X: Any) -> tuple[Any, np.ndarray | None]:
+    """X as a 2-D array or CSR matrix, and its columns' names."""
+    if (rows := _plain(X)) is not None:
+        return rows, None
+    return validated(model, X, accept_sparse="csr", ensure_all_finite=False)
+
+
+def later_rows(model: Any, state: Any, X: Any) -> Any:
+    """X as a 2-D array or CSR matrix, if it has the width and names that `state` was fitted with."""
+    rows, names, known = X, None, state.feature_names
     if type(X) is not np.ndarray:
-        rows = X = unmasked(X)
-        if not reset and hasattr(X, "columns") and hasattr(X, "to_numpy") and X.shape[0] <= 64:
+        rows = X = unmasked(computed(X))
+        if hasattr(X, "columns") and hasattr(X, "to_numpy") and X.shape[0] <= 64:
             rows, names = X.to_numpy(), list(X.columns)  # Only small ones: mixed dtypes turn into objects.
-        elif isinstance(X, list):
-            with suppress(ValueError):
-                rows = np.array(X)
-    if type(rows) in _PLAIN and rows.ndim == 2 and rows.dtype.kind in "biuf" and 0 not in rows.shape:
-        if reset:
-            vars(model).pop("feature_names_in_", None)
-            model.n_features_in_ = rows.shape[1]
-        known = getattr(model, "feature_names_in_", None)
-        if rows.shape[1] == model.n_features_in_ and names == (None if known is None else known.tolist()):
-            return rows
-    return validate_data(model, X, reset=reset, accept_sparse="csr", ensure_all_finite=False, **checks)
+    is_alike = names == (None if known is None else known.tolist())
+    if is_alike and (rows := _plain(rows)) is not None and rows.shape[1] == state.n_features:
+        return rows
+    return validate_data(model, X, reset=False, accept_sparse="csr", ensure_all_finite=False)
 
 
-def as_target(y: Any, n_rows: int, owner: str, flatten_column: bool) -> np.ndarray:
-    """Return y as a 1-D or 2-D array with one item, or row, for each row of X."""
+def as_target(model: Any, y: Any, n_rows: int, shape: tuple[int, ...] | None = None) -> np.ndarray:
+    """y as an array with one item, or row, for each row of X. `shape` is that of the earlier ones."""
     if y is None:
-        raise ValueError(f"{owner} requires y to be passed, but the target y is None")
+        raise ValueError(f"{type(model).__name__} requires y to be passed, but the target y is None")
     y = y.toarray() if scipy.sparse.issparse(y) else as_labels(y)
     if y.dtype.kind == "c":
         raise ValueError("Complex data not supported in y")
@@ -96,7 +85,9 @@ def as_target(y: Any, n_rows: int, owner: str, flatten_column: bool) -> np.ndarr
         raise ValueError(f"y must have one value, or one row of values, per sample, not the shape {y.shape}")
     if len(y) != n_rows:
         raise ValueError(f"X and y have inconsistent numbers of samples: {n_rows} and {len(y)}")
-    if flatten_column and y.shape[1:] == (1,):
+    if shape is not None and y.size != n_rows * math.prod(shape):
+        raise ValueError(f"each target had the shape {shape} in fit, but now {y.shape[1:]}")
+    if y.shape[1:] == (1,) and is_classifier(model):
         message = "A column-vector y was passed when a 1d array was expected, so it was flattened"
         warnings.warn(message, DataConversionWarning, stacklevel=5)
         return y.ravel()
@@ -115,4 +106,35 @@ def as_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
         raise ValueError(f"sample_weight must have the shape {(n_rows,)}, not {weights.shape}")
     if weights.max() > 1e290:
         raise ValueError(f"sample_weight holds {weights.max()}, so votes could overflow: scale it down")
-    return weights
+    return weights.copy()
+
+
+def as_numbers(y: np.ndarray) -> np.ndarray:
+    if y.dtype.kind in "mM":
+        raise ValueError(f"a regressor needs numbers in y, not {y.dtype}: convert it to days, say")
+    try:
+        values = np.array(y, np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"a regressor needs numbers in y: {error}") from None
+    if not np.isfinite(values).all():
+        row = np.argwhere(~np.isfinite(values))[0, 0]
+        cause = "NaN" if np.isnan(values[row]).any() else "infinity"
+        raise ValueError(f"Input y contains {cause} in row {row}")
+    return values
+
+
+def checked_k(index: Any, Q: Any, k: Any) -> int:
+    if type(k) is not int and not isinstance(k, Integral):
+        raise TypeError(f"n_neighbors must be a whole number, not {k!r}")
+    k, stored = int(k), len(index)
+    if k < 1:
+        raise ValueError(f"n_neighbors must be at least 1, not {k}")
+    if k > stored - (Q is None):
+        sign, queries = ("<", stored) if Q is None else ("<=", Q.shape[0])
+        raise ValueError(
+            f"too few stored rows. Expected n_neighbors {sign} n_samples_fit, but "
+            f"n_neighbors = {k}, n_samples_fit = {stored}, n_samples = {queries}"
+        )
+    if isinstance(index, GraphIndex):
+        index.require(Q, k)
+    return k

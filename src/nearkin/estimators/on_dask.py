@@ -1,108 +1,95 @@
-"""Let estimators take Dask arrays and data frames. Dask is imported only once one is given."""
+"""Dask rows go into a distributed index. Dask queries give Dask arrays, from a task for each block."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
-from sklearn.metrics import accuracy_score, r2_score
+from dask.delayed import delayed
 from sklearn.utils.validation import validate_data
 
-from nearkin.estimators.queries import NearestQueries
-from nearkin.search.index import Index
-from nearkin.voting.neighbourhood import Answered
-from nearkin.voting.polling import Reduce, map_nearest
+from nearkin.distributed.chunks import Block, as_array, joined, split, with_sizes
+from nearkin.estimators.inputs import checked_k, unfitted, validated
+from nearkin.estimators.stored import Stored
+from nearkin.search.merge import Found
+from nearkin.voting.neighbourhood import NOBODY, Neighbourhood
+from nearkin.voting.vote import Question
 
 
-def is_dask(X: Any) -> bool:
-    return type(X) is not np.ndarray and hasattr(type(X), "__dask_graph__") and hasattr(type(X), "ndim")
+def _outline(X: Any, rows: Any) -> Any:
+    return X._meta if hasattr(X, "columns") else np.empty((0, rows.shape[1]))
 
 
-def computed(X: Any) -> Any:
-    return X.compute() if is_dask(X) else X
+def first_lazy_rows(model: Any, X: Any) -> tuple[Any, np.ndarray | None]:
+    rows = as_array(X, "X")
+    return with_sizes(rows), validated(model, _outline(X, rows), skip_check_array=True)[1]
 
 
-class OnDask(NearestQueries):
-    """Dask rows go into a distributed index. Dask queries give Dask arrays, not yet computed."""
-
-    def kneighbors(self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
-        if not is_dask(X):
-            return super().kneighbors(X, n_neighbors, return_distance)
-        lazy = self._lazily(X).kneighbors(self.n_neighbors if n_neighbors is None else n_neighbors)
-        return lazy if return_distance else lazy[1]
-
-    def _lazily(self, X: Any) -> Any:
-        from nearkin.estimators.lazy import LazyAnswers
-
-        self._check_fitted()
-        return LazyAnswers(self, None if X is None else self._lazy_rows(X, reset=False))
-
-    @property
-    def _is_distributed(self) -> bool:
-        return hasattr(self.__dict__.get("_index"), "nearest_to")
-
-    def _lazy_rows(self, X: Any, reset: bool) -> Any:
-        from nearkin.distributed.chunks import as_array
-
-        rows = as_array(X, "X")
-        outline = X._meta if hasattr(X, "columns") else np.empty((0, rows.shape[1]))
-        validate_data(self, outline, reset=reset, skip_check_array=True)
-        return rows
-
-    def _rows(self, X: Any, reset: bool = False) -> Any:
-        if not is_dask(X) or self.effective_metric_ == "precomputed":
-            return super()._rows(X, reset)
-        from nearkin.distributed.chunks import with_sizes
-
-        return with_sizes(self._lazy_rows(X, reset))
-
-    def _index_class(self, rows: Any) -> Any:
-        if not is_dask(rows):
-            return Index
-        from nearkin import distributed
-
-        return distributed.Index
-
-    def _ask(self, Q: Any, find: Callable[[Any], Any]) -> Any:
-        # Reached with Dask queries only for results that Dask has no lazy form of, such as sparse graphs.
-        return super()._ask(Q, lambda Q: find(computed(Q)))
-
-    def _map(self, index: Any, Q: Any, reduce: Reduce) -> np.ndarray:
-        if isinstance(index, Answered):
-            return reduce(index.found)
-        if not self._is_distributed:
-            return super()._map(index, Q, reduce)
-        # Pooling identical rows would bring all rows to the client.
-        k = self._checked_k(index, Q, self.n_neighbors)
-        return map_nearest(index, Q, k, reduce, include_ties=self.include_ties, pool=False)
+def later_lazy_rows(model: Any, X: Any, *, sized: bool = False) -> Any:
+    validate_data(model, _outline(X, rows := as_array(X, "X")), reset=False, skip_check_array=True)
+    return with_sizes(rows) if sized else rows
 
 
-class PredictsOnDask(OnDask):
-    def predict(self, X: Any) -> Any:
-        if not self._goes_by_dask(X):
-            return super().predict(X)
-        lazy = self._lazily(X)
-        if not is_classifier(self):
-            like = np.empty((0, *self._output_shape))
-        else:
-            columns = [labels.classes[:0] for labels in self._targets]
-            like = np.column_stack(columns) if len(columns) > 1 else columns[0]
-        return lazy.poll("predict", [like])[0]
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        if not (is_dask(X) or is_dask(y) or is_dask(sample_weight)):
-            return super().score(X, y, sample_weight)
-        measure = accuracy_score if is_classifier(self) else r2_score
-        return measure(computed(y), computed(self.predict(X)), sample_weight=computed(sample_weight))
-
-    def _goes_by_dask(self, X: Any) -> bool:
-        return self._is_distributed if X is None else is_dask(X)
+def nearest(model: Any, state: Stored, X: Any, k: int) -> tuple[Any, ...]:
+    k = checked_k(state.index, Q := later_lazy_rows(model, X), k)
+    if state.is_distributed:
+        return state.index.search(Q, k)
+    search = partial(type(model).kneighbors, _for_workers(model, state), n_neighbors=k)
+    return _by_block(search, split(Q, state.n_features, k), (np.empty((0, k)), np.empty((0, k), np.int64)))
 
 
-class ClassifiesOnDask(PredictsOnDask):
-    def predict_proba(self, X: Any) -> Any:
-        if not self._goes_by_dask(X):
-            return super().predict_proba(X)
-        lazy = self._lazily(X)
-        likes = [np.empty((0, len(labels.classes))) for labels in self._targets]
-        return self._one_or_all(lazy.poll("predict_proba", likes))
+def poll(model: Any, state: Stored, X: Any, ask: Callable[..., Question], locally: Callable[..., Any]) -> Any:
+    """The vote on X, not yet computed, or else the computed vote on the stored rows."""
+    index, Q = state.index, None if X is None else later_lazy_rows(model, X)
+    k, (tally, finish) = checked_k(index, Q, model.n_neighbors), ask(model, state.learnt)
+    no_tallies = tally(NOBODY, model.weights)
+    if not state.is_distributed:
+        work = partial(locally, _for_workers(model, state), ask=ask)
+        return _by_block(work, split(Q, state.n_features, k), finish(no_tallies))
+
+    def find(block: Block) -> Any:
+        found = index.nearest_to(block, k)
+        return index.within_reach_of(block, delayed(_tie_limits)(found, k)) if model.include_ties else found
+
+    vote = partial(_vote, unfitted(model), state.learnt, ask, Q is not None)
+    if Q is not None:
+        return _by_block(vote, index.blocks(Q, k), finish(no_tallies), find)
+    lazily = partial(_by_block, vote, like=no_tallies, find=find)
+    return finish(state.ask(None, lambda rows: index.compute(lazily(index.blocks(rows, k)))))
+
+
+def _for_workers(model: Any, state: Stored) -> Any:
+    """The model as it is now, for blocks, which have no names."""
+    twin = unfitted(model)
+    twin._state = replace(state, feature_names=None, idle=())
+    return twin
+
+
+def _received(found: Found) -> Neighbourhood:
+    # Copied, since arrays that came over the network may be read-only, which would compile anew.
+    return Neighbourhood(found.distances.copy(), found.ids.copy(), found.offsets.copy())
+
+
+def _tie_limits(found: Found, k: int) -> np.ndarray:
+    return _received(found).cut(k, True)[1]
+
+
+def _vote(model: Any, targets: Any, ask: Callable[..., Question], whole: bool, Q: Any, found: Found) -> Any:
+    near, (tally, finish) = _received(found)._replace(queries=Q), ask(model, targets)
+    tallies = tally(near.first(model.n_neighbors, True) if model.include_ties else near, model.weights)
+    return finish(tallies) if whole else tallies
+
+
+def _unless_empty(work: Callable[..., Any], like: Any, Q: Any, *found: Found) -> Any:
+    return work(Q, *found) if Q.shape[0] else like
+
+
+def _by_block(work: Callable[..., Any], blocks: list[Block], like: Any, find: Any = None) -> Any:
+    """Join the blocks' answers. `like` is the answer to no queries: an array, or several."""
+    shared, sizes = delayed([work], traverse=False)[0], [block.size for block in blocks]
+    task = delayed(_unless_empty)
+    answers = [task(shared, like, block.rows, *[find(block)] if find else []) for block in blocks]
+    if isinstance(like, np.ndarray):
+        return joined(answers, sizes, like)
+    return type(like)(joined([answer[i] for answer in answers], sizes, part) for i, part in enumerate(like))

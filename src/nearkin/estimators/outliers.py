@@ -2,15 +2,28 @@
 
 import warnings
 from collections.abc import Callable
-from typing import Any, ClassVar, Self
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import OutlierMixin
 from sklearn.utils.metaestimators import available_if
 
-from nearkin.estimators.estimator import afresh
-from nearkin.estimators.inputs import check_parameters
-from nearkin.estimators.queries import NearestQueries
+from nearkin.estimators import base, queries
+from nearkin.estimators.docstrings import documented
+from nearkin.estimators.estimator import Learned
+from nearkin.estimators.inputs import checked_k
+from nearkin.estimators.parameters import PARAMETERS, Rows, check_parameters
+
+
+class Factors(NamedTuple):
+    """Arrays go by id."""
+
+    n_neighbors: int
+    reaches: np.ndarray
+    densities: np.ndarray
+    scores: np.ndarray
+    offset: float
 
 
 def _only_if(novelty: bool, method: str) -> Callable[[Any], Any]:
@@ -23,90 +36,79 @@ def _only_if(novelty: bool, method: str) -> Callable[[Any], Any]:
     return available_if(check)
 
 
-def _like(rows: Any, scores: np.ndarray) -> np.ndarray:
+def _densities(reaches: np.ndarray, distances: np.ndarray, ids: np.ndarray) -> np.ndarray:
+    reached = reaches[ids]
+    # The small term keeps the density of repeated rows finite, at the size that scikit-learn uses.
+    return 1 / (np.maximum(distances, reached, out=reached).mean(axis=1) + 1e-10)
+
+
+def _scores(stored: np.ndarray, ids: np.ndarray, densities: np.ndarray, rows: Any) -> np.ndarray:
+    scores = -stored[ids].mean(axis=1) / densities
     return scores.astype(np.float32) if rows.dtype == np.float32 else scores
 
 
-class LocalOutlierFactor(OutlierMixin, NearestQueries):
+@documented(
+    PARAMETERS,
+    contamination="The share of training rows that are outliers. With 'auto', those scoring below -1.5 are.",
+    novelty="Score new rows with `predict` and its kin, in place of the training rows with `fit_predict`.",
+)
+@dataclass(repr=False, eq=False)
+class LocalOutlierFactor(OutlierMixin, base.IndexedEstimator[Factors]):
     """Flag rows that lie less densely than their neighbours, as scikit-learn's class of this name does."""
 
-    _saved: ClassVar[tuple[str, ...]] = (
-        *NearestQueries._saved,
-        "n_neighbors_",
-        "negative_outlier_factor_",
-        "offset_",
-        "_reaches",
-        "_densities",
-    )
+    n_neighbors: int = 20
+    _: KW_ONLY
+    contamination: float | Literal["auto"] = "auto"
+    novelty: bool = False
 
-    def __init__(
-        self,
-        n_neighbors: int = 20,
-        *,
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        metric: Any = "minkowski",
-        p: float | None = 2,
-        metric_params: dict[str, Any] | None = None,
-        contamination: float | str = "auto",
-        novelty: bool = False,
-        n_jobs: int | None = None,
-    ) -> None:
-        self._keep(locals())
+    n_neighbors_ = Learned[int]("learnt.n_neighbors", "The number of neighbours in use: below that of rows.")
+    negative_outlier_factor_ = Learned[np.ndarray]("learnt.scores", "Each row's score. Near -1 is normal.")
+    offset_ = Learned[float]("learnt.offset", "The score below which a row is an outlier.")
+    kneighbors = queries.kneighbors
+    kneighbors_graph = queries.kneighbors_graph
 
-    @afresh
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Rows, y: object = None) -> Self:
         """Store the rows, and score each against the others."""
         check_parameters(self.__dict__, needs_k=True)
-        rows = self._start_fit(X)
-        self._store(rows)
-        if self.n_neighbors > self.n_samples_fit_:
-            message = f"X has {self.n_samples_fit_} rows, so n_neighbors will be set to (n_samples - 1)"
-            warnings.warn(message, stacklevel=3)
-        self.n_neighbors_ = max(1, min(self.n_neighbors, self.n_samples_fit_ - 1))
-        distances, ids = self.kneighbors(None, self.n_neighbors_)
-        self._reaches = distances[:, -1].copy()
-        self._densities = self._density(distances, ids)
-        scores = self.negative_outlier_factor_ = _like(rows, self._scores(ids, self._densities))
-        self.offset_ = (
-            -1.5 if self.contamination == "auto" else np.percentile(scores, 100 * self.contamination)
-        )
+        state = self._begun(X, base.learn_nothing)
+        if self.n_neighbors > state.n_rows:
+            message = f"X has {state.n_rows} rows, so n_neighbors will be set to (n_samples - 1)"
+            warnings.warn(message, stacklevel=2)
+        k = checked_k(state.index, None, max(1, min(self.n_neighbors, state.n_rows - 1)))
+        distances, ids = state.index.search(None, k)
+        densities = _densities(reaches := distances[:, -1].copy(), distances, ids)
+        scores = _scores(densities, ids, densities, state.index.rows(ids[0]))
+        offset = -1.5 if self.contamination == "auto" else np.percentile(scores, 100 * self.contamination)
         if scores.min() < -1e7 and not self.novelty:
             message = "Duplicate values outnumber n_neighbors, which inflates the factors of rows near them"
-            warnings.warn(message, stacklevel=3)
+            warnings.warn(message, stacklevel=2)
+        self._state = replace(state, learnt=Factors(k, reaches, densities, scores, offset))
+        self.__dict__.pop("offset_", None)  # One set by hand was for the earlier fit.
         return self
 
     @_only_if(False, "fit_predict")
-    def fit_predict(self, X: Any, y: Any = None) -> np.ndarray:
+    def fit_predict(self, X: Rows, y: object = None) -> np.ndarray:
         """Label each row of X: -1 for an outlier, otherwise 1."""
         return self.fit(X)._predict()
 
     @_only_if(True, "predict")
-    def predict(self, X: Any = None) -> np.ndarray:
+    def predict(self, X: Rows | None = None) -> np.ndarray:
         """Label new rows: -1 for an outlier, otherwise 1."""
         return self._predict(X)
 
     @_only_if(True, "decision_function")
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: Rows) -> np.ndarray:
         """Scores shifted so that outliers fall below 0."""
         return self.score_samples(X) - self.offset_
 
     @_only_if(True, "score_samples")
-    def score_samples(self, X: Any) -> np.ndarray:
+    def score_samples(self, X: Rows) -> np.ndarray:
         """The negated outlier factor of new rows: near -1 is normal, and lower is stranger."""
-        index, Q = self._queries(X)
-        distances, ids = index.search(Q, self._checked_k(index, Q, self.n_neighbors_))
-        return _like(Q, self._scores(ids, self._density(distances, ids)))
+        index, Q = self._queries(state := self._fitted, X)
+        k, reaches, stored, *_ = state.learnt
+        distances, ids = index.search(Q, checked_k(index, Q, k))
+        return _scores(stored, ids, _densities(reaches, distances, ids), Q)
 
-    def _predict(self, X: Any = None) -> np.ndarray:
-        self._check_fitted()
+    def _predict(self, X: Rows | None = None) -> np.ndarray:
         scores = self.negative_outlier_factor_ if X is None else self.score_samples(X)
         return np.where(scores < self.offset_, -1, 1)
-
-    def _density(self, distances: np.ndarray, ids: np.ndarray) -> np.ndarray:
-        reaches = self._reaches[ids]
-        # The small term keeps the density of repeated rows finite, at the size that scikit-learn uses.
-        return 1 / (np.maximum(distances, reaches, out=reaches).mean(axis=1) + 1e-10)
-
-    def _scores(self, ids: np.ndarray, densities: np.ndarray) -> np.ndarray:
-        return -self._densities[ids].mean(axis=1) / densities

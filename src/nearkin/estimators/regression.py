@@ -2,108 +2,85 @@
 
 import math
 import warnings
-from typing import Any, Self
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils.metaestimators import available_if
 
-from nearkin.estimators.base import can_grow
-from nearkin.estimators.on_dask import PredictsOnDask
-from nearkin.estimators.queries import RadiusQueries
-from nearkin.estimators.supervised import SupervisedEstimator
-from nearkin.estimators.targets import Growing
-from nearkin.voting.vote import NumberVote, Weights
+from nearkin.estimators import base, queries
+from nearkin.estimators.docstrings import documented
+from nearkin.estimators.inputs import as_numbers, as_target, as_weights, computed
+from nearkin.estimators.parameters import PARAMETERS, Rows, VoteWeights
+from nearkin.voting.targets import Numbers
+from nearkin.voting.vote import NumberVote, Question
 
 
-def _as_numbers(columns: np.ndarray) -> np.ndarray:
-    if columns.dtype.kind in "mM":
-        raise ValueError(f"a regressor needs numbers in y, not {columns.dtype}: convert it to days, say")
-    try:
-        values = np.array(columns, np.float64, order="C")
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"a regressor needs numbers in y: {error}") from None
-    if not np.isfinite(values).all():
-        row = np.argmin(np.isfinite(values).all(axis=1))
-        raise ValueError(
-            f"Input y contains {'NaN' if np.isnan(values[row]).any() else 'infinity'} in row {row}"
-        )
-    return values
+@dataclass(repr=False, eq=False, kw_only=True)
+class Regressor(RegressorMixin, base.IndexedEstimator[Numbers]):
+    weights: VoteWeights = "uniform"
 
+    _reach: ClassVar[str]
+    remove = base.remove
 
-class _Regressor(RegressorMixin, SupervisedEstimator):
-    _targets: Growing
+    def fit(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Store rows and targets. `sample_weight` scales votes; a row of weight 0 is no neighbour."""
+        self._state = self._begun(X, partial(self._learn, y, sample_weight))
+        return self
 
-    @available_if(can_grow)
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    @available_if(base.can_grow)
+    def partial_fit(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Store more rows, under the next ids. Answers are then those of one fit on all the rows."""
-        return self._grow(X, y, sample_weight)
+        return self._grow(X, partial(self._learn, y, sample_weight))
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Rows | None) -> np.ndarray:
         """The weighted mean of each row's neighbours. With None, of each stored row's, itself left out."""
+        return queries.poll(self, X, Regressor._ask_predict)
 
-        def answer(run: Any) -> np.ndarray:
-            vote = NumberVote(self._targets.array, self._weights_by_id)
-            return run(lambda found: vote.predict(found, self.weights))
+    def score(self, X: Rows | None, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The R² of the predictions. With X None, by leave-one-out."""
+        return r2_score(computed(y), computed(self.predict(X)), sample_weight=computed(sample_weight))
 
-        means = self._poll(X, answer)
-        if math.isnan(means.flat[means.argmin()]):  # The least value is NaN if any is, and is quick to find.
-            warnings.warn(f"some samples have no neighbors {self._reach}; predicting NaN", stacklevel=2)
-        return means.reshape(-1, *self._output_shape)
+    def _learn(self, y: Any, sample_weight: Any, known: Numbers | None, n_rows: int) -> tuple[Numbers, Any]:
+        y = as_target(self, y, n_rows, None if known is None else known.values.shape[1:])
+        weights, values = as_weights(sample_weight, n_rows), as_numbers(y)
+        return Numbers(values, weights) if known is None else known.extended(values, weights), weights
 
-    def _first_targets(self, columns: np.ndarray, weights: np.ndarray | None) -> Growing:
-        return Growing(_as_numbers(columns))
+    def _ask_predict(self, targets: Numbers) -> Question:
+        return NumberVote(*targets).predict, self._warning_of_gaps
 
-    def _more_targets(self, columns: np.ndarray, weights: np.ndarray | None) -> Growing:
-        return self._targets.extended(_as_numbers(columns))
-
-    def _export_targets(self) -> np.ndarray:
-        return self._targets.array
-
-    def _import_targets(self, values: np.ndarray) -> Growing:
-        return self._by_id(values, np.float64)
+    def _warning_of_gaps(self, means: np.ndarray) -> np.ndarray:
+        # The least value is NaN if any is, and is quick to find.
+        if means.size and math.isnan(means.flat[means.argmin()]):
+            warnings.warn(f"some samples have no neighbors {self._reach}; predicting NaN", stacklevel=4)
+        return means
 
 
-class KNeighborsRegressor(PredictsOnDask, _Regressor):
-    """The mean of the k nearest rows, with the interface of scikit-learn's class of this name.
+@documented(PARAMETERS)
+@dataclass(repr=False, eq=False)
+class KNeighborsRegressor(Regressor):
+    """The mean of the k nearest rows, with the interface of scikit-learn's class of this name."""
 
-    `weights` may also be "inverse_square" or "gaussian". With `include_ties`, the rows tied at the k-th
-    distance share the places left.
-    """
+    n_neighbors: int = 5
+    _: KW_ONLY
+    include_ties: bool = False
 
-    _reach = "at a finite distance"
-
-    def __init__(
-        self,
-        n_neighbors: int = 5,
-        *,
-        weights: Weights = "uniform",
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        p: float | None = 2,
-        metric: Any = "minkowski",
-        metric_params: dict[str, Any] | None = None,
-        n_jobs: int | None = None,
-        include_ties: bool = False,
-    ) -> None:
-        self._keep(locals())
+    _reach, _takes_dask = "at a finite distance", True
+    kneighbors = queries.kneighbors
+    kneighbors_graph = queries.kneighbors_graph
 
 
-class RadiusNeighborsRegressor(RadiusQueries, _Regressor):
-    """The mean of the rows within a radius, or NaN if there are none. Otherwise as KNeighborsRegressor."""
+@documented(PARAMETERS)
+@dataclass(repr=False, eq=False)
+class RadiusNeighborsRegressor(Regressor):
+    """The mean of the rows within a radius, or NaN if there are none, as in scikit-learn's class."""
+
+    radius: float = 1.0
 
     _reach = "within the radius"
-
-    def __init__(
-        self,
-        radius: float = 1.0,
-        *,
-        weights: Weights = "uniform",
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        p: float | None = 2,
-        metric: Any = "minkowski",
-        metric_params: dict[str, Any] | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self._keep(locals())
+    radius_neighbors = queries.radius_neighbors
+    radius_neighbors_graph = queries.radius_neighbors_graph

@@ -2,35 +2,46 @@
 
 import inspect
 import warnings
-from collections.abc import Iterable, Iterator
-from itertools import chain, product
-from typing import Any, ClassVar, Self
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import KW_ONLY, dataclass
+from itertools import product
+from typing import Any, ClassVar, NamedTuple, Self
 
-import narwhals
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn import model_selection
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin, is_classifier
 from sklearn.metrics import check_scoring
 from sklearn.utils import Tags
+lazy import narwhals
 
+from nearkin.estimators import parameters
+from nearkin.estimators.candidates import candidates
 from nearkin.estimators.classification import KNeighborsClassifier
-from nearkin.estimators.estimator import Estimator, afresh
-from nearkin.estimators.inputs import as_rows, as_target, as_weights, check_parameters
-from nearkin.estimators.on_dask import computed
+from nearkin.estimators.docstrings import documented
+from nearkin.estimators.estimator import Estimator, Learned
+from nearkin.estimators.inputs import as_target, as_weights, computed, first_rows
+from nearkin.estimators.parameters import PARAMETERS, ClassWeight, Metric, Rows, Seed, VoteWeights
 from nearkin.estimators.regression import KNeighborsRegressor
-from nearkin.estimators.replay import Recording
-from nearkin.search.threads import map_chunks, thread_count
+from nearkin.search.metrics.traits import traits_of
+from nearkin.voting.vote import TieBreak
 
 DEFAULT_KS = tuple(range(1, 22))
 _GRID = ("metric", "n_neighbors", "weights")  # GridSearchCV's order, which decides between equal scores.
+_documented = documented(
+    PARAMETERS,
+    **{name: f"The candidates to try. {PARAMETERS[name]}" for name in _GRID},
+    scoring="One scikit-learn scorer or its name. None is accuracy, or R².",
+    cv="Folds, a splitter or splits, as in GridSearchCV. None scores all leave-one-out predictions together.",
+)
 
 
-def _candidates(name: str, given: Any) -> list[Any]:
+def _listed(name: str, given: Any) -> list[Any]:
     values = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     if not values:
         raise ValueError(f"{name} lists no candidates")
     for value in values:
-        check_parameters({name: value}, needs_k=True)
+        parameters.check_parameters({name: value}, needs_k=True)
     return values
 
 
@@ -56,75 +67,96 @@ def _results(params: list[dict[str, Any]], scores: np.ndarray) -> dict[str, Any]
     }
 
 
-class _Tuner(MultiOutputMixin, Estimator):
-    _saved: ClassVar[tuple[str, ...]] = ("best_estimator_", "cv_results_", "best_index_", "n_splits_")
+class Tuning(NamedTuple):
+    best_estimator: Any
+    results: dict[str, Any]
+    best_index: int
+    n_splits: int
+
+
+@dataclass(repr=False, eq=False)
+class Tuner(MultiOutputMixin, Estimator[Tuning]):
+    n_neighbors: int | Iterable[int] = DEFAULT_KS
+    _: KW_ONLY
+    weights: VoteWeights | Iterable[VoteWeights] = ("uniform", "distance")
+    metric: Metric | Iterable[Metric] = ("euclidean",)
+    scoring: str | Callable[..., float] | None = None
+    cv: Any = None
+    p: float | None = 2
+    metric_params: parameters.MetricParams = None
+    n_jobs: int | None = None
+    include_ties: bool = False
+
     _model_class: ClassVar[Any]
 
+    best_estimator_ = Learned[Any]("best_estimator", "The best candidate, fitted on all the rows.")
+    cv_results_ = Learned[dict[str, Any]]("results", "All candidates' scores, as in GridSearchCV.")
+    n_features_in_ = Learned[int]("best_estimator.n_features_in_", "The number of columns seen in `fit`.")
+    feature_names_in_ = Learned[np.ndarray]("best_estimator.feature_names_in_", "Their names, if any.")
+    best_index_ = Learned[int]("best_index", "The best candidate's position in `cv_results_`.")
+    n_splits_ = Learned[int]("n_splits", "The number of splits: 1 for leave-one-out.")
+
     def __sklearn_tags__(self) -> Tags:
-        tags, metrics = super().__sklearn_tags__(), np.array(self.metric, object)
-        tags.input_tags.sparse = True
-        tags.input_tags.pairwise = tags.input_tags.positive_only = bool((metrics == "precomputed").all())
-        tags.input_tags.allow_nan = bool((metrics == "nan_euclidean").all())
+        tags = super().__sklearn_tags__()
+        traits = [traits_of(str(each)) for each in np.array(self.metric, object).flat]
+        tags.input_tags.sparse, tags.input_tags.allow_nan = True, all(each.allows_nan for each in traits)
+        tags.input_tags.pairwise = tags.input_tags.positive_only = all(each.is_precomputed for each in traits)
         if tags.classifier_tags is not None:
             tags.classifier_tags.multi_label = True
         return tags
 
     @property
     def best_params_(self) -> dict[str, Any]:
+        """The best candidate's `metric`, `n_neighbors` and `weights`."""
         return self.cv_results_["params"][self.best_index_]
 
     @property
     def best_score_(self) -> float:
+        """Its mean score."""
         return self.cv_results_["mean_test_score"][self.best_index_]
 
-    @afresh
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: Any = None) -> Self:
         """Score every candidate, then fit the best on all the rows. `groups` goes to the splitter."""
-        grid = {name: _candidates(name, getattr(self, name)) for name in _GRID}
-        rows = as_rows(self, X := computed(X), reset=True)
+        grid = {name: _listed(name, getattr(self, name)) for name in _GRID}
+        rows, _ = first_rows(self, X := computed(X))
         X = X if hasattr(X, "columns") else rows
-        y = as_target(y, rows.shape[0], type(self).__name__, is_classifier(self))
+        y = as_target(self, y, rows.shape[0])
         weights = as_weights(sample_weight, len(y))
         splits = self._splits(rows, y, groups)
         voting = np.ones(len(y), bool) if weights is None else weights > 0
         most = min(voting.sum() - 1 if split is None else voting[split[0]].sum() for split in splits)
         grid["n_neighbors"] = [k for k in grid["n_neighbors"] if k <= most]
         if not grid["n_neighbors"] and voting.any():
-            raise ValueError(
-                f"every n_neighbors is above the {most} rows to choose from (n_samples = {len(y)})"
-            )
+            raise ValueError(f"every n_neighbors is above the {most} rows at hand (n_samples = {len(y)})")
         scores = [list(self._split_scores(grid, X, y, weights, split)) for split in splits]
         params = [dict(zip(_GRID, values, strict=True)) for values in product(*grid.values())]
-        self.cv_results_, self.n_splits_ = _results(params, np.array(scores, float).T.copy()), len(splits)
-        if np.isnan(self.cv_results_["mean_test_score"]).all():
+        results = _results(params, np.array(scores, float).T.copy())
+        if np.isnan(results["mean_test_score"]).all():
             raise ValueError("every candidate scored NaN: the scoring does not suit these targets or splits")
-        self.best_index_ = int(self.cv_results_["rank_test_score"].argmin())
-        self.best_estimator_ = self._model(**self.best_params_).fit(X, y, weights)
+        best = int(results["rank_test_score"].argmin())
+        self._state = Tuning(self._model(**params[best]).fit(X, y, weights), results, best, len(splits))
         return self
 
-    def predict(self, X: Any) -> np.ndarray:
-        return self._best.predict(X)
+    def predict(self, X: Rows | None) -> np.ndarray:
+        """The best candidate's predictions."""
+        return self.best_estimator_.predict(X)
 
-    def kneighbors(self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
-        return self._best.kneighbors(X, n_neighbors, return_distance)
+    def kneighbors(
+        self, X: Rows | None = None, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> Any:
+        """The best candidate's neighbours."""
+        return self.best_estimator_.kneighbors(X, n_neighbors, return_distance)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Rows | None, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Score the best candidate by `scoring`, as GridSearchCV does."""
-        return self._score(self._scorer(), self._best, X, y, sample_weight)
-
-    @property
-    def _best(self) -> Any:
-        self._check_fitted()
-        return self.best_estimator_
+        return self._score(self._scorer(), self.best_estimator_, X, y, sample_weight)
 
     def _model(self, **candidate: Any) -> Any:
-        shared = self.get_params(deep=False)
-        return self._model_class(
-            **{name: shared[name] for name in shared.keys() - {"cv", "scoring"}} | candidate
-        )
+        shared = {key: value for key, value in self.get_params(False).items() if key not in ("cv", "scoring")}
+        return self._model_class(**shared | candidate)
 
     def _scorer(self) -> Any:
-        if isinstance(self.scoring, list | tuple | set | dict):
+        if isinstance(self.scoring, list | tuple | set | Mapping):
             raise ValueError(f"scoring must be one scorer or its name, not {self.scoring!r}")
         if self.scoring is None or (self.scoring == "accuracy" and is_classifier(self)):
             return self._model_class.score
@@ -148,8 +180,7 @@ class _Tuner(MultiOutputMixin, Estimator):
         if self.cv is None:
             return [None]
         splitter = model_selection.check_cv(self.cv, y, classifier=is_classifier(self))
-        splits = list(splitter.split(rows, y, groups))
-        if not splits:
+        if not (splits := list(splitter.split(rows, y, groups))):
             raise ValueError("cv gave no splits")
         return splits
 
@@ -158,99 +189,60 @@ class _Tuner(MultiOutputMixin, Estimator):
             [data if data is None or part is None else _take(data, part) for data in (X, y, weights)]
             for part in split or (None, None)
         )
-        if split is not None and grid["metric"] == ["precomputed"]:
+        if split is not None and all(traits_of(each).is_precomputed for each in grid["metric"]):
             rows = X.to_numpy() if hasattr(X, "to_numpy") else X
             train[0], test[0] = (rows[part][:, split[0]] for part in split)
-        for metric in grid["metric"]:
-            model = self._model(metric=metric, n_neighbors=max(grid["n_neighbors"], default=1), weights=None)
-            recording = Recording(model.fit(*train), test[0], leave_one_out=split is None)
-            yield from chain.from_iterable(self._replayed_scores(grid, recording, test))
-
-    def _replayed_scores(self, grid: Any, recording: Recording, test: list[Any]) -> list[list[float]]:
         scorer, ks = self._scorer(), grid["n_neighbors"]
-
-        def score_k(start: int, _: int) -> list[float]:
-            return [self._score(scorer, each, *test) for each in recording.models(ks[start], grid["weights"])]
-
-        # Users' functions and scikit-learn's scorers need not be safe in threads.
-        threaded = scorer is self._model_class.score and not any(map(callable, grid["weights"]))
-        return map_chunks(
-            score_k, len(ks), 1, thread_count(self.n_jobs) if threaded and len(test[1]) > 2000 else 1
-        )
+        for metric in grid["metric"]:
+            model = self._model(metric=metric, n_neighbors=max(ks, default=1), weights=None).fit(*train)
+            for candidate in candidates(model, ks, grid["weights"], test[0], own=split is None):
+                yield self._score(scorer, candidate, *test)
 
     def export_state(self) -> dict[str, Any]:
-        state, kind = super().export_state(), type(self.cv)
-        state["splitter"] = None
+        state, kind = dict(super().export_state(), splitter=None), type(self.cv)
         if hasattr(self.cv, "split") and getattr(model_selection, kind.__name__, None) is kind:
             settings = vars(self.cv) | getattr(self.cv, "cvargs", {})
             arguments = {name: settings[name] for name in inspect.signature(kind).parameters}
-            state["parameters"]["cv"], state["splitter"] = None, [kind.__name__, arguments]
+            state["parameters"]["cv"] = None
+            state["splitter"] = {"name": kind.__name__, "arguments": arguments}
         return state
 
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
+    def from_state(cls, state: Mapping[str, Any]) -> Self:
         model = super().from_state(state)
         if state["splitter"]:
-            name, arguments = state["splitter"]
+            name, arguments = state["splitter"]["name"], state["splitter"]["arguments"]
             if not hasattr(vars(model_selection).get(name), "get_n_splits"):
                 raise ValueError(f"{name} is not one of scikit-learn's splitters")
             model.cv = getattr(model_selection, name)(**arguments)
         return model
 
 
-class KNeighborsClassifierCV(ClassifierMixin, _Tuner):
-    """A KNeighborsClassifier that picks the best of the listed `n_neighbors`, `weights` and `metric`.
+@_documented
+@dataclass(repr=False, eq=False, kw_only=True)
+class KNeighborsClassifierCV(ClassifierMixin, Tuner):
+    """A KNeighborsClassifier that picks the best of the listed `n_neighbors`, `weights` and `metric`."""
 
-    `cv=None` scores the pooled leave-one-out predictions once; otherwise `cv` and `scoring` are as in
-    GridSearchCV, and so are `best_params_`, `best_score_`, `best_estimator_` and `cv_results_`.
-    """
+    tie_break: TieBreak = "lowest"
+    class_weight: ClassWeight = None
+    random_state: Seed = None
 
     _model_class = KNeighborsClassifier
-    score = _Tuner.score
-
-    def __init__(
-        self,
-        n_neighbors: Any = DEFAULT_KS,
-        *,
-        weights: Any = ("uniform", "distance"),
-        metric: Any = ("euclidean",),
-        scoring: Any = None,
-        cv: Any = None,
-        p: float | None = 2,
-        metric_params: dict[str, Any] | None = None,
-        n_jobs: int | None = None,
-        tie_break: str = "lowest",
-        include_ties: bool = False,
-        class_weight: Any = None,
-        random_state: Any = None,
-    ) -> None:
-        self._keep(locals())
+    score = Tuner.score
 
     @property
     def classes_(self) -> Any:
-        return self._best.classes_
+        """The labels, sorted."""
+        return self.best_estimator_.classes_
 
-    def predict_proba(self, X: Any) -> Any:
-        return self._best.predict_proba(X)
+    def predict_proba(self, X: Rows | None) -> Any:
+        """The best candidate's probabilities."""
+        return self.best_estimator_.predict_proba(X)
 
 
-class KNeighborsRegressorCV(RegressorMixin, _Tuner):
-    """A KNeighborsRegressor that tunes itself, as KNeighborsClassifierCV does."""
+@_documented
+class KNeighborsRegressorCV(RegressorMixin, Tuner):
+    """A KNeighborsRegressor that picks the best of the listed `n_neighbors`, `weights` and `metric`."""
 
     _model_class = KNeighborsRegressor
-    score = _Tuner.score
-
-    def __init__(
-        self,
-        n_neighbors: Any = DEFAULT_KS,
-        *,
-        weights: Any = ("uniform", "distance"),
-        metric: Any = ("euclidean",),
-        scoring: Any = None,
-        cv: Any = None,
-        p: float | None = 2,
-        metric_params: dict[str, Any] | None = None,
-        n_jobs: int | None = None,
-        include_ties: bool = False,
-    ) -> None:
-        self._keep(locals())
+    score = Tuner.score

@@ -1,121 +1,112 @@
 """Neighbour search and neighbour graphs, without targets."""
 
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any, Literal, Self
 
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.metaestimators import available_if
 
-from nearkin.estimators.base import GrowingEstimator, can_grow
-from nearkin.estimators.estimator import afresh
-from nearkin.estimators.on_dask import OnDask
-from nearkin.estimators.queries import NearestQueries, RadiusQueries
+from nearkin.estimators import base, queries
+from nearkin.estimators.docstrings import documented
+from nearkin.estimators.parameters import PARAMETERS, Mode, Rows
 
 
-class _Unsupervised(GrowingEstimator):
-    @afresh
-    def fit(self, X: Any, y: Any = None) -> Self:
+class Unsupervised(base.IndexedEstimator[None]):
+    remove = base.remove
+
+    def fit(self, X: Rows, y: object = None) -> Self:
         """Store the rows of X, with ids counting from 0."""
-        self._store(self._start_fit(X))
+        self._state = self._begun(X, base.learn_nothing)
         return self
 
-    @available_if(can_grow)
-    def partial_fit(self, X: Any, y: Any = None) -> Self:
+    @available_if(base.can_grow)
+    def partial_fit(self, X: Rows, y: object = None) -> Self:
         """Store more rows, under the next ids."""
-        if not self.__sklearn_is_fitted__():
-            return self.fit(X)
-        with self._guard.changing():
-            self._store(self._rows(X))
-        return self
+        return self._grow(X, base.learn_nothing)
 
-
-class NearestNeighbors(OnDask, RadiusQueries, _Unsupervised):
-    """Exact neighbour search, with the interface of scikit-learn's class of this name."""
-
-    def __init__(
-        self,
-        *,
-        n_neighbors: int | None = 5,
-        radius: float | None = 1.0,
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        metric: Any = "minkowski",
-        p: float | None = 2,
-        metric_params: dict[str, Any] | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self._keep(locals())
-
-
-class _GraphTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Unsupervised):
     @property
     def _n_features_out(self) -> int:
-        return self._next_id
+        return self._fitted.next_id
 
 
-class KNeighborsTransformer(NearestQueries, _GraphTransformer):
+@documented(PARAMETERS)
+@dataclass(repr=False, eq=False, kw_only=True)
+class NearestNeighbors(Unsupervised):
+    """Exact neighbour search, with the interface of scikit-learn's class of this name."""
+
+    n_neighbors: int | None = 5
+    radius: float | None = 1.0
+
+    _takes_dask = True
+    kneighbors = queries.kneighbors
+    kneighbors_graph = queries.kneighbors_graph
+    radius_neighbors = queries.radius_neighbors
+    radius_neighbors_graph = queries.radius_neighbors_graph
+
+
+@documented(PARAMETERS)
+@dataclass(repr=False, eq=False, kw_only=True)
+class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Unsupervised):
     """Turn rows into a sparse graph of their nearest stored rows, as scikit-learn's class does."""
 
-    def __init__(
-        self,
-        *,
-        mode: str = "distance",
-        n_neighbors: int = 5,
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        metric: Any = "minkowski",
-        p: float | None = 2,
-        metric_params: dict[str, Any] | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self._keep(locals())
+    mode: Mode = "distance"
+    n_neighbors: int = 5
 
-    def transform(self, X: Any) -> Any:
+    kneighbors = queries.kneighbors
+    kneighbors_graph = queries.kneighbors_graph
+
+    def transform(self, X: Rows | None) -> Any:
         """In distance mode each row has one more neighbour, since a stored row also finds itself."""
         return self.kneighbors_graph(X, self.n_neighbors + (self.mode == "distance"), self.mode)
 
 
-class RadiusNeighborsTransformer(RadiusQueries, _GraphTransformer):
+@documented(PARAMETERS)
+@dataclass(repr=False, eq=False, kw_only=True)
+class RadiusNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Unsupervised):
     """Turn rows into a sparse graph of the stored rows in a radius, as scikit-learn's class does."""
 
-    def __init__(
-        self,
-        *,
-        mode: str = "distance",
-        radius: float = 1.0,
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        metric: Any = "minkowski",
-        p: float | None = 2,
-        metric_params: dict[str, Any] | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self._keep(locals())
+    mode: Mode = "distance"
+    radius: float = 1.0
 
-    def transform(self, X: Any) -> Any:
+    radius_neighbors = queries.radius_neighbors
+    radius_neighbors_graph = queries.radius_neighbors_graph
+
+    def transform(self, X: Rows | None) -> Any:
+        """Each row's neighbours, nearest first."""
         return self.radius_neighbors_graph(X, mode=self.mode, sort_results=True)
 
 
-def _graph_queries(X: Any, mode: str, include_self: bool | str, search: dict[str, Any]) -> tuple[Any, Any]:
-    model = X if isinstance(X, NearestQueries | RadiusQueries) else NearestNeighbors(**search).fit(X)
-    if differing := [
-        name for name in search.keys() - {"n_jobs"} if model is X and search[name] != getattr(X, name)
-    ]:
-        raise ValueError(f"the fitted estimator has another {differing[0]} than the one given")
+type _Self = bool | Literal["auto"]
+_documented = documented(
+    PARAMETERS,
+    X="The rows, or an estimator fitted on them.",
+    include_self="Whether a row is its own neighbour. With 'auto', it is for 'connectivity'.",
+    search="`metric`, `p`, `metric_params` and `n_jobs`, as for `NearestNeighbors`.",
+)
+
+
+def _graph_queries(X: Any, mode: Mode, include_self: _Self, search: dict[str, Any]) -> tuple[Any, Any]:
+    model = X if isinstance(X, base.IndexedEstimator) else NearestNeighbors(**search).fit(X)
+    for name in search.keys() - {"n_jobs"}:
+        if model is X and search[name] != getattr(X, name):
+            raise ValueError(f"the fitted estimator has another {name} than the one given")
     included = mode == "connectivity" if include_self == "auto" else include_self
     return model, model._fit_X if included else None
 
 
+@_documented
 def kneighbors_graph(
-    X: Any, n_neighbors: int, *, mode: str = "connectivity", include_self: bool | str = False, **search: Any
+    X: Any, n_neighbors: int, *, mode: Mode = "connectivity", include_self: _Self = False, **search: Any
 ) -> Any:
-    """The graph of each row's nearest rows. `search` takes metric, p, metric_params and n_jobs."""
-    model, queries = _graph_queries(X, mode, include_self, search)
-    return model.kneighbors_graph(queries, n_neighbors, mode)
+    """The sparse graph of each row's nearest rows."""
+    model, rows = _graph_queries(X, mode, include_self, search)
+    return model.kneighbors_graph(rows, n_neighbors, mode)
 
 
+@_documented
 def radius_neighbors_graph(
-    X: Any, radius: float, *, mode: str = "connectivity", include_self: bool | str = False, **search: Any
+    X: Any, radius: float, *, mode: Mode = "connectivity", include_self: _Self = False, **search: Any
 ) -> Any:
-    """The graph of the rows within `radius` of each row. `search` is as for `kneighbors_graph`."""
-    model, queries = _graph_queries(X, mode, include_self, search)
-    return model.radius_neighbors_graph(queries, radius, mode)
+    """The sparse graph of the rows within `radius` of each row."""
+    model, rows = _graph_queries(X, mode, include_self, search)
+    return model.radius_neighbors_graph(rows, radius, mode)

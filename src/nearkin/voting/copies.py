@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearkin.search.metrics.traits import traits_of
+
 
 def fingerprints(rows: Any) -> np.ndarray:
     """One number per row, the same for equal rows in any batch, dtype or layout, and seldom for others."""
@@ -50,7 +52,7 @@ class Copies(NamedTuple):
     @classmethod
     def of(cls, index: Any, groups: np.ndarray | None = None) -> Copies | None:
         """Pool the rows of `index` within each of `groups`, or return None if too few repeat to matter."""
-        if index.metric == "precomputed":
+        if traits_of(index.metric).is_precomputed:
             return None
         # A copy keeps the ids and what the metric has learned, and no other thread can change it.
         distinct = copy.copy(index)

@@ -87,11 +87,4 @@ class Neighbourhood(NamedTuple):
         )
 
 
-class Answered:
-    """Stands in for a distributed index, in a task that has been handed its block's neighbours."""
-
-    def __init__(self, size: int, found: Any = None) -> None:
-        self._size, self.found = size, found
-
-    def __len__(self) -> int:
-        return self._size
+NOBODY = Neighbourhood(np.empty(0), np.empty(0, np.int64), np.zeros(1, np.int64))  # For no queries.

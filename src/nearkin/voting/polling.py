@@ -2,18 +2,21 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from nearkin.search.arrays import BadValueError
+from nearkin.search.metrics.traits import traits_of
 from nearkin.voting.copies import Copies, first_copies
 from nearkin.voting.neighbourhood import Neighbourhood
 
 BLOCK_ENTRIES = 2**21
 
 # Takes a neighbourhood and returns an array with one item, or one row, per query.
-Reduce = Callable[[Neighbourhood], np.ndarray]
-Answers = Iterator[tuple[Any, np.ndarray]]
+type Reduce = Callable[[Neighbourhood], np.ndarray]
+type Answers = Iterator[tuple[Any, np.ndarray]]
 
 
 def map_nearest(
@@ -41,7 +44,7 @@ def map_nearest(
     available = len(index) - (Q is None)
     if not 1 <= k <= available:
         raise ValueError(f"k is {k}, but there are {available} rows to choose from")
-    search = _WideningSearch(index, Q, k, reduce, include_ties, own, groups, pool and include_ties)
+    search = _WideningSearch(index, Q, k, reduce, bool(include_ties), own, groups, pool and include_ties)
     # A few spare places settle most ties in the first search.
     width = k + (Q is None) + (4 + k // 2 if include_ties else 0)
     return _assemble(total, search.answers(np.arange(total), width))
@@ -56,7 +59,7 @@ def map_within(index: Any, Q: Any, radius: float, reduce: Reduce) -> np.ndarray:
         start, step = 0, max(16, 4 * BLOCK_ENTRIES // max(1, len(index)))
         while start < total:
             block = slice(start, start + min(step, _most_queries(index)))
-            with _naming_rows_of(Q, index):
+            with _naming_rows(range(start, total)):
                 queries = Q[block] if own is None else index.rows(own[block])
                 found = Neighbourhood(*index.within(queries, radius))
             if own is not None:
@@ -75,15 +78,12 @@ def _most_queries(index: Any) -> int:
 
 
 @contextmanager
-def _naming_rows_of(Q: Any, index: Any) -> Iterator[None]:
-    """An error about a block numbers rows from the block's start, so provoke it again with all of Q."""
+def _naming_rows(positions: range | np.ndarray) -> Iterator[None]:
+    """An error about a block numbers rows from the block's start."""
     try:
         yield
-    except ValueError:
-        try:
-            index.search(Q, 1)
-        except ValueError as error:
-            raise error from None
+    except BadValueError as error:
+        error.row = error.row if isinstance(error.row, str) else int(positions[error.row])
         raise
 
 
@@ -98,24 +98,20 @@ def _assemble(total: int, answers: Iterable[tuple[Any, np.ndarray]]) -> np.ndarr
     return results
 
 
+@dataclass
 class _WideningSearch:
     """Searches again, wider, for the queries whose ties or left-out rows ran past the end of a search."""
 
-    def __init__(
-        self,
-        index: Any,
-        Q: Any,
-        k: int,
-        reduce: Reduce,
-        include_ties: bool,
-        own: np.ndarray | None,
-        groups: np.ndarray | None,
-        may_pool: bool,
-    ) -> None:
-        self.index, self.Q, self.k, self.reduce = index, Q, k, reduce
-        self.include_ties, self.own, self.groups = bool(include_ties), own, groups
-        self.may_pool, self.repeated_entries = may_pool, 0
-        self.copies: Copies | None = None
+    index: Any
+    Q: Any
+    k: int
+    reduce: Reduce
+    include_ties: bool
+    own: np.ndarray | None
+    groups: np.ndarray | None
+    may_pool: bool
+    repeated_entries: int = 0
+    copies: Copies | None = None
 
     def answers(self, positions: np.ndarray, width: int) -> Answers:
         start = 0
@@ -143,7 +139,7 @@ class _WideningSearch:
         return self.copies is not None
 
     def _answer_once_each(self, positions: np.ndarray, width: int) -> Answers:
-        if self.own is not None or len(positions) == 1 or self.index.metric == "precomputed":
+        if self.own is not None or len(positions) == 1 or traits_of(self.index.metric).is_precomputed:
             yield from self.answers(positions, width)
             return
         firsts, inverse = np.unique(first_copies(self.Q[positions]), return_inverse=True)
@@ -156,7 +152,7 @@ class _WideningSearch:
         queries = self.Q[block] if own is None else self.index.rows(own)
         index = self.index if self.copies is None else self.copies.distinct
         exhaustive = width >= len(index)
-        with _naming_rows_of(self.Q, index):
+        with _naming_rows(block):
             distances, ids = index.search(queries, min(width, len(index)))
         found = Neighbourhood.of(distances, ids)._replace(queries=queries, copies=self.copies)
         if own is not None:

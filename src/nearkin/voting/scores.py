@@ -40,6 +40,5 @@ def r2(truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = No
     truth, predicted = truth / (unit := _unit(truth)), predicted / unit
     squared = np.average((truth - predicted) ** 2, 0, weights)
     variance = np.average((truth - np.average(truth, 0, weights)) ** 2, 0, weights)
-    return float(
-        np.mean(1 - np.divide(squared, variance, out=np.array(squared != 0, float), where=variance > 0))
-    )
+    unexplained = np.divide(squared, variance, out=np.array(squared != 0, float), where=variance > 0)
+    return float(np.mean(1 - unexplained))

@@ -1,8 +1,8 @@
 """One vote for classes and numbers, over any neighbourhood."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from itertools import pairwise
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -18,7 +18,11 @@ WEIGHTS = {
 }
 TIE_BREAKS = {"lowest": votes.LOWEST, "nearest": votes.NEAREST, "random": votes.RANDOM}
 
-Weights = str | Callable[[np.ndarray], Any] | None
+type Weighting = Literal["uniform", "distance", "inverse_square", "gaussian"]
+type TieBreak = Literal["lowest", "nearest", "random"]
+type Weights = str | Callable[[np.ndarray], Any] | None
+# How to tally each block of neighbourhoods, and how to turn all queries' tallies into the answer.
+type Question = tuple[Callable[[Neighbourhood, Weights], np.ndarray], Callable[[np.ndarray], Any]]
 _SPLIT_ENTRIES = 2**16
 _NO_DRAWS, _NO_PROBABILITIES = np.empty(0, np.uint64), np.empty((0, 0))
 
@@ -69,15 +73,6 @@ class Vote:
 
     row_weights: np.ndarray | None
     _pooled: tuple[Copies | None, Any] = (None, None)
-
-    def predict(self, found: Neighbourhood, weights: Weights = "uniform") -> np.ndarray:
-        raise NotImplementedError
-
-    def predict_each(self, found: Neighbourhood, ks: Iterable[int], weights: Sequence[Weights]) -> np.ndarray:
-        """Predict for every k and weighting from one neighbourhood: queries x ks x weights (x outputs)."""
-        narrowed = (found.first(k) for k in ks)
-        predictions = np.array([[self.predict(near, each) for each in weights] for near in narrowed])
-        return np.moveaxis(predictions, 2, 0)
 
     def _weights_of(self, ids: np.ndarray) -> np.ndarray:
         return np.ones(len(ids)) if self.row_weights is None else self.row_weights[ids]

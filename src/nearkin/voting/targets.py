@@ -1,27 +1,17 @@
 """What the stored rows vote for, by id. Each change makes a new object, so readers keep a steady view."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearkin.voting.growing import appended
 
-class Growing:
-    """An array with spare room after its end, so that appending takes amortised constant time."""
 
-    def __init__(self, room: np.ndarray, size: int | None = None) -> None:
-        self._room, self.array = room, room[:size]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Growing, (self.array,)
-
-    def extended(self, items: np.ndarray) -> Growing:
-        room, start, size = self._room, len(self.array), len(self.array) + len(items)
-        if size > len(room):
-            room = np.empty((size + start // 2, *room.shape[1:]), room.dtype)
-            room[:start] = self.array
-        room[start:size] = items
-        self._room = self.array  # The spare room is handed on, so that a copied model cannot overwrite it.
-        return Growing(room, size)
+def _more_weights(known: np.ndarray | None, held: int, new: np.ndarray | None, added: int) -> Any:
+    if known is None and new is None:
+        return None
+    return appended(np.ones(held) if known is None else known, np.ones(added) if new is None else new)
 
 
 def as_labels(y: Any) -> np.ndarray:
@@ -73,20 +63,20 @@ class Labels(NamedTuple):
     """One output's classes, in sorted order, and the code of each row's class."""
 
     classes: np.ndarray
-    codes: Growing
+    codes: np.ndarray
     counts: np.ndarray  # Rows present per class. A class that was announced counts one more, so it stays.
     totals: np.ndarray  # Their summed sample weights.
 
     @classmethod
     def of(cls, labels: np.ndarray, weights: np.ndarray | None) -> Labels:
         classes, codes = encode_labels(labels)
-        return cls(classes, Growing(codes), np.bincount(codes), np.bincount(codes, weights).astype(float))
+        return cls(classes, codes, np.bincount(codes), np.bincount(codes, weights).astype(float))
 
     def extended(self, labels: np.ndarray, weights: np.ndarray | None) -> Labels:
         classes, codes = encode_labels(labels)
         known, positions = self._knowing(classes)
         codes = positions[codes]
-        return known._counting(codes, weights, 1)._replace(codes=known.codes.extended(codes))._pruned()
+        return known._counting(codes, weights, 1)._replace(codes=appended(known.codes, codes))._pruned()
 
     def announcing(self, classes: Any) -> Labels:
         if not len(classes):
@@ -95,11 +85,11 @@ class Labels(NamedTuple):
         return known._counting(positions, np.zeros(len(positions)), 1)
 
     def without(self, ids: np.ndarray) -> Labels:
-        return self._counting(self.codes.array[ids], None, -1)._pruned()
+        return self._counting(self.codes[ids], None, -1)._pruned()
 
     def weighing(self, ids: np.ndarray, weights: np.ndarray) -> Labels:
         """Sum the weights of `ids` afresh, since subtracting a heavy row would take light ones with it."""
-        totals = np.bincount(self.codes.array[ids], weights[ids], len(self.classes))
+        totals = np.bincount(self.codes[ids], weights[ids], len(self.classes))
         return self._replace(totals=totals.astype(float))
 
     def heaviest(self) -> Any:
@@ -111,8 +101,8 @@ class Labels(NamedTuple):
         left = self.counts > 0
         if np.count_nonzero(left) in (0, len(left)):
             return self
-        codes = np.maximum(np.cumsum(left) - 1, 0)[self.codes.array]
-        return Labels(self.classes[left], Growing(codes), self.counts[left], self.totals[left])
+        codes = np.maximum(np.cumsum(left) - 1, 0)[self.codes]
+        return Labels(self.classes[left], codes, self.counts[left], self.totals[left])
 
     def _counting(self, codes: np.ndarray, weights: np.ndarray | None, sign: int) -> Labels:
         return self._replace(
@@ -124,9 +114,7 @@ class Labels(NamedTuple):
         """Add whichever of `classes` are new, and return their codes too."""
         kinds = {classes.dtype.kind, self.classes.dtype.kind}
         if is_text(classes) != is_text(self.classes) or (len(kinds) == 2 and kinds & {"m", "M"}):
-            raise ValueError(
-                f"the label {classes[0]!r} is of another type than the class {self.classes[0]!r}"
-            )
+            raise ValueError(f"the label {classes[0]!r} differs in type from the class {self.classes[0]!r}")
         if kinds == {"i", "u"} and np.result_type(classes, self.classes).kind == "f":  # It would round them.
             labels = classes.tolist() + self.classes.tolist()
             whole = np.int64 if max(labels) < 2**63 else np.uint64 if min(labels) >= 0 else object
@@ -138,20 +126,59 @@ class Labels(NamedTuple):
         moved = np.searchsorted(merged, self.classes)
         counts, totals = np.zeros(len(merged), np.int64), np.zeros(len(merged))
         counts[moved], totals[moved] = self.counts, self.totals
-        return Labels(merged, Growing(moved[self.codes.array]), counts, totals), np.searchsorted(
-            merged, classes
-        )
+        return Labels(merged, moved[self.codes], counts, totals), np.searchsorted(merged, classes)
 
     def class_weights(self, class_weight: Any) -> np.ndarray | None:
         if class_weight is None:
             return None
         if class_weight == "balanced":
-            return np.divide(
-                self.totals.max(), self.totals, out=np.ones(len(self.totals)), where=self.totals > 0
-            )
-        if not isinstance(class_weight, dict):
+            totals = self.totals
+            return np.divide(totals.max(), totals, out=np.ones(len(totals)), where=totals > 0)
+        if not isinstance(class_weight, Mapping):
             raise ValueError(f"class_weight must be 'balanced' or a dict by label, not {class_weight!r}")
         weights = np.array([class_weight.get(label, 1) for label in self.classes], float)
         if not (np.isfinite(weights) & (weights >= 0)).all():
             raise ValueError(f"class weights must be finite and not negative: {class_weight}")
         return weights
+
+
+class Classes(NamedTuple):
+    """A classifier's targets."""
+
+    outputs: list[Labels]
+    weights: np.ndarray | None
+    seed: int  # For tied votes, unless the user gives one.
+
+    def extended(self, columns: np.ndarray, weights: np.ndarray | None) -> Classes:
+        outputs = [each.extended(new, weights) for each, new in zip(self.outputs, columns.T, strict=True)]
+        held = len(self.outputs[0].codes)
+        return Classes(outputs, _more_weights(self.weights, held, weights, len(columns)), self.seed)
+
+    def without(self, ids: np.ndarray, index: Any) -> Classes:
+        """Forget the rows `ids`, which have left `index`."""
+        outputs = [labels.without(ids) for labels in self.outputs]
+        if self.weights is not None:
+            outputs = [labels.weighing(index.ids, self.weights) for labels in outputs]
+        return self._replace(outputs=outputs)
+
+    def covers(self, n_ids: int) -> bool:
+        return (self.weights is None or self.weights.shape == (n_ids,)) and all(
+            codes.shape == (n_ids,)
+            and codes.dtype == np.int64
+            and 0 <= codes.min() <= codes.max() < len(classes)
+            for classes, codes, _, _ in self.outputs
+        )
+
+
+class Numbers(NamedTuple):
+    """A regressor's targets."""
+
+    values: np.ndarray  # One number, or one row of numbers, per id.
+    weights: np.ndarray | None
+
+    def extended(self, columns: np.ndarray, weights: np.ndarray | None) -> Numbers:
+        values = appended(self.values, columns.reshape(-1, *self.values.shape[1:]))
+        return Numbers(values, _more_weights(self.weights, len(self.values), weights, len(columns)))
+
+    def covers(self, n_ids: int) -> bool:
+        return len(self.values) == n_ids and (self.weights is None or self.weights.shape == (n_ids,))
