@@ -1,9 +1,8 @@
 """What every estimator shares: one immutable fitted state, and its way into a model file."""
 
 from collections.abc import Callable, Mapping
-from functools import wraps
 from operator import attrgetter
-from typing import Any, ClassVar, Self, cast
+from typing import Any, Self, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -12,22 +11,6 @@ from sklearn.exceptions import NotFittedError
 from nearkin.search.threads import ProcessLock
 
 _SWAPPING = ProcessLock()
-
-
-def afresh[Method: Callable[..., Any]](fit: Method) -> Method:
-    """Make a fit start from an unfitted model, and leave the model as it was if it fails."""
-
-    @wraps(fit)
-    def fit_or_restore(self: Any, *args: Any, **kwargs: Any) -> Any:
-        before = self.__dict__.copy()
-        self.__dict__.pop(self._saved[0], None)
-        try:
-            return fit(self, *args, **kwargs)
-        except BaseException:
-            self.__dict__ = before
-            raise
-
-    return cast(Method, fit_or_restore)
 
 
 class Learned[Value]:
@@ -51,17 +34,12 @@ class Estimator[State](BaseEstimator):
     """
 
     _state: State
-    _saved: ClassVar[tuple[str, ...]] = ("_state",)
 
     n_features_in_ = Learned[int]("n_features", "The number of columns seen in `fit`.")
     feature_names_in_ = Learned[np.ndarray]("feature_names", "The columns' names, if `fit` was given any.")
 
     def __sklearn_is_fitted__(self) -> bool:
-        return self._saved[0] in self.__dict__
-
-    def _check_fitted(self) -> None:
-        if self._saved[0] not in self.__dict__:
-            raise NotFittedError(f"this {type(self).__name__} instance is not fitted yet: call fit first")
+        return "_state" in self.__dict__
 
     @property
     def _fitted(self) -> State:
@@ -85,25 +63,15 @@ class Estimator[State](BaseEstimator):
 
     def export_state(self) -> dict[str, Any]:
         """The fields of this model in a file. `nearkin.save` calls it."""
-        self._check_fitted()
         parameters = self.get_params(deep=False)
         if isinstance(parameters.get("random_state"), np.random.RandomState):
             parameters["random_state"] = None  # The seed that it gave is in the state.
         output = getattr(self, "_sklearn_output_config", {}).get("transform")
-        if "_state" not in self._saved:
-            names = ["n_features_in_", "feature_names_in_", *self._saved]
-            fitted = {name: self.__dict__[name] for name in names if name in self.__dict__}
-            return {"parameters": parameters, "fitted": fitted, "output": output}
         return {"parameters": parameters, "fitted": self._fitted, "output": output}
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Self:
         """The model with the fields that `export_state` gave. `nearkin.load` calls it."""
-        model, fitted = cls(**state["parameters"]), state["fitted"]
-        if "_state" in cls._saved:
-            model._state = fitted
-        else:
-            model.__dict__.update({name: fitted[name] for name in ("n_features_in_", *cls._saved)})
-            if "feature_names_in_" in fitted:
-                model.feature_names_in_ = fitted["feature_names_in_"]
+        model = cls(**state["parameters"])
+        model._state = state["fitted"]
         return model if state["output"] is None else model.set_output(transform=state["output"])
