@@ -10,9 +10,20 @@ from nearkin.tables import fitting, growing
 from nearkin.tables.columns.target import read_column, read_target
 from nearkin.tables.model import TableModel
 from nearkin.tables.settings import Settings
-from nearkin.tables.table import as_table
+from nearkin.tables.table import Table, as_table
 
 _TUNING_SPLITS = 3
+
+
+def group_codes(table: Table, name: str) -> np.ndarray:
+    """A number for each row, shared by those of its group. A row without one gets a negative number."""
+    names = np.array([" ".join(text.casefold().split()) for text in table.texts(name)], object)
+    return np.where(names == "", -1 - np.arange(len(names)), np.unique(names, return_inverse=True)[1])
+
+
+def _time_splits(times: np.ndarray, rows: np.ndarray) -> list[Split] | None:
+    rows = rows[np.isfinite(times[rows])]
+    return [(rows[train], rows[test]) for train, test in forward_splits(times[rows], _TUNING_SPLITS)] or None
 
 
 class Training:
@@ -34,12 +45,9 @@ class Training:
         self.groups: np.ndarray = np.empty(0)
         self.times: np.ndarray = np.empty(0)
         if self.group is not None:
-            self.settings = replace(settings, ignore=(*settings.ignore, self.group))
-            names = np.array(
-                [" ".join(text.casefold().split()) for text in self.table.texts(self.group)], object
-            )
-            self._require(names != "", self.group, "group")
-            self.groups = np.unique(names, return_inverse=True)[1]
+            self.settings = settings.keeping_aside(self.group)
+            self.groups = group_codes(self.table, self.group)
+            self._require(self.groups >= 0, self.group, "group")
         if self.time is not None:
             self.times = read_column(self.table, self.time, settings)
             self._require(np.isfinite(self.times), self.time, "date or number")
@@ -64,17 +72,19 @@ class Training:
 
     def parting(self, rows: np.ndarray) -> tuple[np.ndarray | None, list[Split] | None]:
         """The groups, and the splits of `rows`, to tune by."""
-        found = [] if self.time is None else forward_splits(self.times[rows], _TUNING_SPLITS)
-        splits = [(rows[train], rows[test]) for train, test in found]
-        return None if self.group is None else self.groups, splits or None
+        splits = None if self.time is None else _time_splits(self.times, rows)
+        return None if self.group is None else self.groups, splits
 
 
 def retune(model: TableModel) -> TableModel:
     """Tune afresh. Added rows are grouped, or put in order of time, by the same column as the first ones."""
-    if not model.split_by:
-        return growing.retuned(model)
-    training = Training(model.rows, model.target, replace(model.settings, task=model.task), **model.split_by)
-    return _advised(growing.retuned(model, *training.parting(np.arange(len(model)))))
+    rows, groups, splits = model.encoder.shown(model.rows), None, None
+    # Of an ignored column, only the groups that the first fit drew from it are known.
+    if (group := model.split_by.get("group")) in rows.names:
+        groups = group_codes(rows, str(group))
+    if (time := model.split_by.get("time")) in rows.names:
+        splits = _time_splits(read_column(rows, str(time), model.settings), np.arange(len(rows)))
+    return _advised(growing.retuned(model, groups, splits))
 
 
 def _advised(model: TableModel) -> TableModel:

@@ -38,13 +38,14 @@ def write_arrays(file: BinaryIO, arrays: dict[str, np.ndarray]) -> None:
     listing += b" " * (-(8 + len(opening) + _DIGEST_LENGTH + len(listing)) % 64)
     before = (len(opening) + _DIGEST_LENGTH + len(listing)).to_bytes(8, "little") + opening
     digest = hashlib.sha256(before + listing)
-    file.write(before + b"0" * _DIGEST_LENGTH + listing)
+    # The checksum comes first, so that a pipe, which cannot be rewound, can take the file too.
     for array in arrays.values():
         for chunk in _chunks(array):
             digest.update(chunk)
+    file.write(before + digest.hexdigest().encode() + listing)
+    for array in arrays.values():
+        for chunk in _chunks(array):
             file.write(chunk)
-    file.seek(len(before))
-    file.write(digest.hexdigest().encode())
 
 
 def _chunks(array: np.ndarray) -> Iterator[bytes]:
@@ -73,7 +74,7 @@ def verify(file: Any) -> int:
     return int(opening[1])
 
 
-def read_arrays(file: BinaryIO, mmap: bool) -> dict[str, np.ndarray]:
+def read_arrays(file: Any, mmap: bool) -> dict[str, np.ndarray]:
     size = file.seek(0, 2)
     file.seek(0)
     start = 8 + int.from_bytes(file.read(8), "little")
@@ -89,6 +90,8 @@ def read_arrays(file: BinaryIO, mmap: bool) -> dict[str, np.ndarray]:
         if not (in_place and first <= last <= size):
             raise ValueError(f"array {name} is out of place")
         file.seek(first)
-        flat = np.fromfile(file, dtype, count) if whole is None else whole[first:last].view(dtype)
+        flat = np.empty(count, dtype) if whole is None else whole[first:last].view(dtype)
+        if whole is None:
+            file.readinto(flat.view(np.uint8))
         arrays[name] = flat.reshape(shape)
     return arrays

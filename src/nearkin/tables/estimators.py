@@ -2,10 +2,10 @@
 
 import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import KW_ONLY, dataclass, fields, replace
+from dataclasses import KW_ONLY, dataclass, fields
+from itertools import accumulate, pairwise
 from typing import Any, Literal, NamedTuple, Self
 
-import narwhals
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,6 +20,7 @@ from nearkin.search.arrays import Matrix
 from nearkin.tables import explaining, fitting, growing
 from nearkin.tables.arrow import as_text, is_number, to_numpy
 from nearkin.tables.columns.target import read_target
+from nearkin.tables.frames import frame_like, row_labels
 from nearkin.tables.model import TableModel
 from nearkin.tables.results import Decision, Explanation, Prediction
 from nearkin.tables.settings import (
@@ -93,7 +94,7 @@ class _TableEstimator(Estimator[TableState]):
     p: float | None = None
     scaling: Scaling = "auto"
     missing: Missing = "auto"
-    missing_values: Iterable[object] | float | None = ()
+    missing_values: Iterable[object] | Mapping[str, object] | float | None = ()
     ignore: Iterable[str] | None = ()
     kinds: Kinds = None
     day_first: bool | None = None
@@ -120,7 +121,7 @@ class _TableEstimator(Estimator[TableState]):
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
         """Learn from a table. `y` and `groups` may each name a column. No group vouches for itself."""
         table, given = as_table(X), self.get_params(deep=False)
         if not (table.names and len(table)):
@@ -135,9 +136,9 @@ class _TableEstimator(Estimator[TableState]):
             **{field.name: given[field.name] for field in fields(Settings) if field.name in given}
         )
         if isinstance(groups, str):
-            settings, groups = replace(settings, ignore=(*settings.ignore, groups)), table[table.find(groups)]
+            settings, groups = settings.keeping_aside(table.find(groups)), table[table.find(groups)]
         table, y, target = _split_target(table, y)
-        labelled, splits = self._labelled(table, y, target), None
+        labelled, splits = self._labelled(table, y, target, row_labels(X)), None
         if given["cv"] is not None:
             splitter = check_cv(given["cv"], y, classifier=is_classifier(self))
             splits = list(splitter.split(np.empty((len(table), 1)), np.asarray(y), groups))
@@ -146,13 +147,13 @@ class _TableEstimator(Estimator[TableState]):
         _warn(model.findings)
         return self
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, groups: Any = None) -> Self:
+    def partial_fit(self, X: Any, y: Any, *, classes: Any = None, groups: Any = None) -> Self:
         """Add rows, with the distance as it is. New classes need no notice, so `classes` is not used."""
         if not self.__sklearn_is_fitted__():
-            return self.fit(X, y, groups)
+            return self.fit(X, y, groups=groups)
         table = self._table(X)
         groups = table[table.find(groups)] if isinstance(groups, str) else groups
-        labelled, found = self._labelled(table, y, self.model_.target), list[Finding]()
+        labelled, found = self._labelled(table, y, self.model_.target, row_labels(X)), list[Finding]()
 
         def grown(state: TableState) -> TableState:
             model, found[:] = growing.with_rows(state.model, labelled, groups)
@@ -168,16 +169,16 @@ class _TableEstimator(Estimator[TableState]):
 
     def explain(self, X: Any) -> list[Explanation]:
         """For each row, its neighbours: as a frame of the same library, or for an array as an Arrow table."""
-        (model, _), names = self._fitted, self._fitted.names
-        frame = narwhals.from_native(X, pass_through=True)
-        backend: Any = getattr(frame, "implementation", narwhals.Implementation.PYARROW)
-
-        def in_kind(rows: Table) -> Any:
-            return narwhals.from_arrow(rows.select(names).cells, backend=backend).to_native()
-
+        model = self.model_
+        if not (explanations := explaining.explain(model, self._table(X))):
+            return []
+        ids = np.concatenate([each.ids for each in explanations])
+        rows = model.rows.select([each.name for each in model.encoder.columns if each.kept]).take(ids)
+        frame = frame_like(X, rows, positions := model.store.origins[ids])
+        ends = pairwise(accumulate((len(each.ids) for each in explanations), initial=0))
         return [
-            each._replace(ids=model.store.origins[each.ids], rows=in_kind(each.rows))
-            for each in explaining.explain(model, self._table(X))
+            each._replace(ids=positions[start:stop], rows=getattr(frame, "iloc", frame)[start:stop])
+            for each, (start, stop) in zip(explanations, ends, strict=True)
         ]
 
     def unfamiliar(self, X: Any) -> np.ndarray:
@@ -230,7 +231,7 @@ class _TableEstimator(Estimator[TableState]):
             )
         return Table(names, (table[name] for name in table.names))
 
-    def _labelled(self, table: Table, y: Any, target: str) -> Table:
+    def _labelled(self, table: Table, y: Any, target: str, labels: Table | None = None) -> Table:
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
         y = table[table.find(y)] if isinstance(y, str) else y
@@ -253,7 +254,7 @@ class _TableEstimator(Estimator[TableState]):
         names = [name for name in table.names if name != target]
         # Arrow may look straight into the caller's arrays, which could change under the stored rows.
         own = (pa.concat_arrays([table[name]]) for name in names)
-        return Table([*names, target], [*own, self._target(y)])
+        return Table([*names, target], [*own, self._target(y)], table.lines, table.spelling, labels)
 
     def _target(self, y: pa.Array) -> pa.Array:
         return y

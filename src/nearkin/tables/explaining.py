@@ -47,14 +47,10 @@ def explain(model: TableModel, table: Table) -> list[Explanation]:
         shares, prediction = says / (says.sum() or 1), predicted.values[row]
         labels = model.y[ids] if classes is None else classes[model.y[ids]]
         adjustment = float(prediction - shares @ labels) if choice.correction else 0.0
-        about = (
-            prediction,
-            bool(predicted.unfamiliar[row]),
-            ids,
-            model.rows.take(ids),
-            model.store.places(ids),
-        )
-        explanations.append(Explanation(*about, labels, distances, shares, columns, adjustment))
+        rows = encoder.shown(model.rows.take(ids))
+        shared = encoder.shared(table.take([row]), rows)
+        about = (prediction, bool(predicted.unfamiliar[row]), ids, rows, model.store.places(ids))
+        explanations.append(Explanation(*about, labels, distances, shares, columns, adjustment, shared))
     return explanations
 
 

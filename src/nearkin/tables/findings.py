@@ -29,11 +29,12 @@ def leaks(variables: Sequence[Variable], sample: Sample, target: str) -> Iterato
         ordered = np.nan_to_num(values[order], nan=np.finfo(float).max)
         same, steps = ordered[1:] == ordered[:-1], np.diff(y[order])
         misses = (steps != 0).astype(float) if sample.n_classes else np.square(steps)
-        if variable.levels is not None:
-            misses = misses[same]
-        elif sample.n_classes:  # Each class may begin once, where the value changes.
+        # Equal values agree, as a category's or a code's do; or near ones do, as a quantity's.
+        readings = [misses[same], *[misses] * (variable.levels is None)]
+        if sample.n_classes:  # Each class may begin once, where the value changes.
             misses[np.flatnonzero((steps != 0) & ~same)[: sample.n_classes - 1]] = 0
-        if len(misses) > max(len(y) / 2, 3 * sample.n_classes) and misses.mean() < 0.01 * chance:
+        enough = max(len(y) / 2, 3 * sample.n_classes)
+        if any(len(each) > enough and each.mean() < 0.01 * chance for each in readings):
             message = (
                 f"Column {variable.column!r} alone gives {target!r} away. If it is not known beforehand, "
                 "the score is too high: leave it out with ignore (--ignore)."

@@ -23,7 +23,7 @@ from nearkin.tables.learning.tuning import tune
 from nearkin.tables.learning.voter import answers_of, nearest_distances, new_index
 from nearkin.tables.model import TableModel
 from nearkin.tables.settings import Settings
-from nearkin.tables.store import Store, group_table
+from nearkin.tables.store import Store, check_groups, group_table
 from nearkin.tables.table import Finding, Table, as_column
 from nearkin.voting.polling import map_nearest
 
@@ -38,7 +38,7 @@ def fit(
 ) -> TableModel:
     """Rows of one group, or of one test split, stay together. Columns decided `before` keep their kind."""
     groups = groups_of_splits(splits, len(table)) if splits and groups is None else groups
-    named_groups = group_table(groups, len(table))
+    check_groups(groups, len(table))
     codes, splits = _group_codes(groups, splits, len(table))
 
     def lesson(rows: np.ndarray) -> Lesson:
@@ -85,7 +85,9 @@ def fit(
     encoder = Encoder(settings, columns, imputer, space)
     filled = encoder.filled(values)
     answers = answers_of(y, space.trend_of(filled), len(target.classes))
-    store = store_of(encoder, table, table.names, target, named_groups, kept, values, answers)
+    store = store_of(
+        encoder, table, table.names, target, group_table(groups, table, columns), kept, values, answers
+    )
     index = new_index(space.encode(filled), metric, settings)
     # Where most rows have a twin, any difference at all would otherwise count as far.
     reach = max(_reach(index, sample), 0.25 * float(gaps.sum()) * space.learned)
@@ -138,7 +140,7 @@ def store_of(
         own = pa.nulls(len(rows), TEXT) if (name := rows.lookup(column.name)) is None else rows[name]
         cells[column.name] = column.stored(own, values[:, encoder.spans.get(column, slice(0))])
     learned = values[:, [variable.is_learned for variable in encoder.variables]]
-    part = Table(names, cells.values(), rows.lines), groups.take(kept)
+    part = Table(names, cells.values(), rows.lines, labels=rows.labels), groups.take(kept)
     return Store((part,), kept, answers, learned, len(table), len(table))
 
 

@@ -15,13 +15,15 @@ from nearkin.tables.fitting import complete_rows, fit, store_of
 from nearkin.tables.learning.sample import Split
 from nearkin.tables.learning.voter import answers_of, new_index
 from nearkin.tables.model import TableModel
-from nearkin.tables.store import group_table
+from nearkin.tables.store import check_groups, group_table
 from nearkin.tables.table import Finding, Table
 
 
 def with_rows(model: TableModel, table: Table, groups: Any = None) -> tuple[TableModel, list[Finding]]:
     """Add rows, with the distance as it is. New classes and categories count at once."""
-    target, named_groups, before = model.read_target(table), group_table(groups, len(table)), model.encoder
+    check_groups(groups, len(table))
+    target, before = model.read_target(table), model.encoder
+    named_groups = group_table(groups, table, before.columns, model.store.rows_given)
     kept = np.flatnonzero(target.known)
     typed = [
         column.grown(cells)

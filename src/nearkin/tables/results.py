@@ -41,6 +41,7 @@ class Explanation(NamedTuple):
     shares : each one's part of the vote; they sum to 1
     columns : for each, the columns that made it near, best first
     adjustment : for a quantity, the prediction minus `shares @ labels`
+    shared : for each, by text or list column, the words or tags that it shares with the row
     """
 
     prediction: Any
@@ -53,3 +54,4 @@ class Explanation(NamedTuple):
     shares: np.ndarray
     columns: list[list[str]]
     adjustment: float
+    shared: list[dict[str, list[str]]]

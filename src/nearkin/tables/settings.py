@@ -1,13 +1,26 @@
 """Everything that a user can fix about a table model. What is left at "auto" is learned."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, Literal, get_args
 
 from nearkin.search.metrics.traits import MetricName, traits_of
+from nearkin.tables.table import name_key
 
-type Kind = Literal["number", "category", "ordered", "boolean", "date", "presence", "ignore"]
+type Kind = Literal[
+    "number",
+    "category",
+    "ordered",
+    "boolean",
+    "date",
+    "text",
+    "tags",
+    "embedding",
+    "presence",
+    "identifier",
+    "ignore",
+]
 type Task = Literal["auto", "classification", "regression"]
 type Weighting = Literal["auto", "uniform", "distance", "inverse_square", "gaussian"]
 type TieBreak = Literal["auto", "nearest", "lowest", "random"]
@@ -30,8 +43,8 @@ PARAMETERS = {
     "tie_break": 'Who wins a tied vote: the "nearest" class, the "lowest" label, or one at "random".',
     "scaling": '"standard", "minmax", "robust" or "none". By default a blend of ranks and values.',
     "missing": 'Gaps: "impute", fill from "neighbors", or "exclude" the row. By default they are marked.',
-    "missing_values": "Further cells that stand for a gap, such as [-200].",
-    "ignore": "The names of columns to leave out.",
+    "missing_values": "Further cells that stand for a gap, such as [-200], or a dict of them by column.",
+    "ignore": "Columns to leave out. They are neither saved nor shown.",
     "kinds": f"By column name: one of {', '.join(KINDS)}, or a list of levels in order.",
     "day_first": "Whether 03/04/2021 is in April, where the cells do not show it.",
     "decimal": 'The decimal mark, "." or ",", where the cells do not show it.',
@@ -57,7 +70,7 @@ class Settings:
     tie_break: TieBreak = "auto"
     scaling: Scaling = "auto"
     missing: Missing = "auto"
-    missing_values: Sequence[Any] = ()
+    missing_values: Any = ()  # Becomes texts, or a dict of them by column, with None for every column.
     class_weight: str | Mapping[Any, float] | None = None
     scoring: str | None = None
     ignore: Sequence[str] = ()
@@ -72,10 +85,12 @@ class Settings:
     n_jobs: int | None = None
 
     def __post_init__(self) -> None:
-        for name in ("missing_values", "ignore"):
-            given = getattr(self, name)
-            items = () if given is None else (given,) if isinstance(given, str | Real) else given
-            object.__setattr__(self, name, tuple(map(str, items)))
+        gaps = self.missing_values
+        by_column = isinstance(gaps, Mapping) and {
+            None if key is None else str(key): _texts(gaps[key]) for key in gaps
+        }
+        object.__setattr__(self, "missing_values", by_column or _texts(gaps))
+        object.__setattr__(self, "ignore", _texts(self.ignore))
         choices = {name: get_args(kind.__value__) for name, kind in (_OPTIONS | {"decimal": Decimal}).items()}
         for name, options in (choices | {"day_first": (None, True, False)}).items():
             self._require(name, getattr(self, name) in options, f"one of {', '.join(map(repr, options))}")
@@ -114,6 +129,17 @@ class Settings:
         if not holds:
             raise ValueError(f"{name} must be {what}, not {getattr(self, name)!r}")
 
+    def gaps_in(self, name: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The texts that stand for a gap in every column, and those that were named for this one."""
+        if not isinstance(gaps := self.missing_values, dict):
+            return gaps, ()
+        named = (texts for key, texts in gaps.items() if key is not None and name_key(key) == name_key(name))
+        return gaps.get(None, ()), sum(named, ())
+
+    def keeping_aside(self, name: str) -> Settings:
+        """With that column out of the distance. It is still kept for display, unless it is ignored."""
+        return replace(self, kinds={**(self.kinds or {}), name: "identifier"})
+
     @property
     def learns_weights(self) -> bool:
         """Whether the distance itself is learned. Unscaled columns and special metrics are taken as meant."""
@@ -128,6 +154,10 @@ class Settings:
         if self.metric == "gower":
             return "minmax"
         return "none" if self.textbook or self.metric in _ON_RAW_VALUES else "auto"
+
+
+def _texts(given: Any) -> tuple[str, ...]:
+    return tuple(map(str, () if given is None else (given,) if isinstance(given, str | Real) else given))
 
 
 def _is_count(value: Any) -> bool:

@@ -1,6 +1,6 @@
 """The rows that a table model holds, by id."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self
@@ -8,16 +8,25 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from nearkin.tables.arrow import TEXT, as_text
+from nearkin.tables.arrow import TEXT, as_text, distinct, with_gaps
+from nearkin.tables.columns.column import Column
 from nearkin.tables.table import Table, as_column, stack
 from nearkin.voting.growing import appended
 
 
-def group_table(groups: Any, size: int) -> Table:
-    table = Table(["group"], [pa.nulls(size, TEXT) if groups is None else as_text(as_column(groups))])
-    if len(table) != size:
-        raise ValueError(f"there are {len(table)} groups for {size} rows")
-    return table
+def group_table(groups: Any, table: Table, columns: Sequence[Column], start: int = 0) -> Table:
+    """Each row's group, to store. Those that repeat an ignored column become numbers from `start` on."""
+    names = pa.nulls(len(table), TEXT) if groups is None else as_text(as_column(groups))
+    hidden = (table.lookup(column.name) for column in columns if not column.kept)
+    if groups is not None and any(name and as_text(table[name]).equals(names) for name in hidden):
+        codes = distinct(names)[0]
+        names = as_text(with_gaps(codes + start, codes < 0, pa.int64()))
+    return Table(["group"], [names])
+
+
+def check_groups(groups: Any, size: int) -> None:
+    if groups is not None and len(given := as_column(groups)) != size:
+        raise ValueError(f"there are {len(given)} groups for {size} rows")
 
 
 @dataclass(frozen=True, eq=False)

@@ -60,7 +60,7 @@ def name_key(name: str) -> str:
 
 
 class Table(Remembering):
-    """Named columns, with each row's line in its file."""
+    """Named columns, with each row's line in its file, or its `labels` in a pandas index."""
 
     def __init__(
         self,
@@ -68,6 +68,7 @@ class Table(Remembering):
         columns: Iterable[Any],
         lines: np.ndarray | None = None,
         spelling: Spelling = NOTHING_KNOWN,
+        labels: Table | None = None,
     ) -> None:
         self.names = list(names)
         self._columns = dict(zip(self.names, map(to_arrow, columns), strict=True))
@@ -75,7 +76,7 @@ class Table(Remembering):
             raise ValueError(f"two columns are both named {Counter(self.names).most_common(1)[0][0]!r}")
         if len({len(column) for column in self._columns.values()}) > 1:
             raise ValueError("the columns differ in length")
-        self.lines, self.spelling = lines, spelling
+        self.lines, self.spelling, self.labels = lines, spelling, labels
         self.origins: np.ndarray | None = None  # Of rows taken from another table: their positions there.
         self._keys: dict[str, list[str]] | None = None
 
@@ -100,12 +101,15 @@ class Table(Remembering):
         rows = np.asarray(rows)
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.int64)
         positions, lines = to_arrow(rows), None if self.lines is None else self.lines[rows]
-        part = Table(self.names, (self[name].take(positions) for name in self.names), lines, self.spelling)
+        labels = None if self.labels is None else self.labels.take(rows)
+        part = Table(
+            self.names, (self[name].take(positions) for name in self.names), lines, self.spelling, labels
+        )
         part.origins = rows if self.origins is None else self.origins[rows]
         return part
 
     def select(self, names: Sequence[str]) -> Table:
-        return Table(names, (self[name] for name in names), self.lines, self.spelling)
+        return Table(names, (self[name] for name in names), self.lines, self.spelling, self.labels)
 
     def lookup(self, name: str) -> str | None:
         """This table's spelling of a column's name, or None if it has no such column."""
@@ -153,13 +157,13 @@ class Table(Remembering):
             sink, cells.schema, options=pa.ipc.IpcWriteOptions(compression="lz4")
         ) as writer:
             writer.write_table(cells)
-        return {"cells": np.frombuffer(sink.getvalue(), np.uint8), "lines": self.lines}
+        return {"cells": np.frombuffer(sink.getvalue(), np.uint8), "lines": self.lines, "labels": self.labels}
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Table:
         cells = pa.ipc.open_stream(pa.py_buffer(state["cells"])).read_all()
         cells.validate(full=True)
-        return cls(cells.column_names, cells.columns, state["lines"])
+        return cls(cells.column_names, cells.columns, state["lines"], labels=state["labels"])
 
 
 def stack(tables: Sequence[Table]) -> Table:
@@ -167,6 +171,8 @@ def stack(tables: Sequence[Table]) -> Table:
 
     def joined(parts: list[pa.Array]) -> pa.Array:
         types = {part.type for part in parts if part.null_count < len(part)} or {parts[0].type}
+        if all(map(pa.types.is_dictionary, types)) and len(parts) > 1:
+            return _joined_levels(parts)
         if len(types) == 1:
             [kept] = types
             return pa.concat_arrays([p if p.type == kept else pa.nulls(len(p), kept) for p in parts])
@@ -176,17 +182,26 @@ def stack(tables: Sequence[Table]) -> Table:
 
     names, lines = tables[0].names, [table.lines for table in tables if table.lines is not None]
     columns = (joined([table[name] for table in tables]) for name in names)
-    return Table(
-        names,
-        columns,
-        np.concatenate(lines) if len(lines) == len(tables) else None,
-        tables[0].spelling,
-    )
+    labels = [table.labels for table in tables if table.labels is not None]
+    all_labelled = len(labels) == len(tables) and all(each.names == labels[0].names for each in labels)
+    all_lines = np.concatenate(lines) if len(lines) == len(tables) else None
+    return Table(names, columns, all_lines, tables[0].spelling, stack(labels) if all_labelled else None)
+
+
+def _joined_levels(parts: list[pa.Array]) -> pa.Array:
+    """Categoricals stay one, in the order of their levels if all parts have the same."""
+    first = parts[0]
+    if all(part.type == first.type and part.dictionary.equals(first.dictionary) for part in parts[1:]):
+        return pa.concat_arrays(parts)
+    return pa.concat_arrays([as_text(part) for part in parts]).dictionary_encode()
 
 
 def _records(data: Any) -> list[Mapping[Any, Any]]:
-    """The rows, if `data` is a list of dicts or one dict of single cells."""
-    if isinstance(data, Mapping) and all(map(_is_cell, data.values())):
+    """The rows, if `data` is a list of dicts, or one row: a pandas Series, or a dict with a single cell."""
+    if hasattr(data, "iloc") and data.ndim == 1:
+        gaps = data.isna().tolist()
+        return [{name: None if gap else cell for (name, cell), gap in zip(data.items(), gaps, strict=True)}]
+    if isinstance(data, Mapping) and any(map(_is_cell, data.values())):
         return [data]
     return data if isinstance(data, list) and all(isinstance(row, Mapping) for row in data) else []
 

@@ -35,15 +35,23 @@ def _space(state: State) -> Any:
 def _model(state: State) -> State:
     prepared, y = state["prepared"], state["y"]
     imputer, (choice, scoring, score_by_k, errors) = prepared["imputer"], prepared["tuned"]
+    # A group column was listed as ignored, but retuning needs its cells.
+    group = state["split_by"].get("group")
+    columns = [
+        each | {"kind": "identifier"} if each["name"] == group else each for each in prepared["columns"]
+    ]
     encoder = {
         "settings": build("Settings", state["settings"]),
-        "columns": [column_from(column) for column in prepared["columns"]],
+        "columns": [column_from(column) for column in columns],
         "imputer": imputer and _picked("GapFiller", imputer, space=_space(imputer["space"])),
         "space": _space(prepared["space"]),
     }
     tuned = {"choice": _named("Choice", *choice), "errors": errors and _named("Errors", *errors)}
     answers = y.astype(np.int64) if state["labels"] else np.column_stack([y, state["trend"]])
-    tables = {"cells": build("Table", state["rows"]), "groups": build("Table", state["groups"])}
+    tables = {
+        "cells": _picked("Table", state["rows"], labels=None),
+        "groups": _picked("Table", state["groups"], labels=None),
+    }
     kept = ("target", "task_reason", "labels", "index", "reach", "split_by", "typical_gaps", "class_weights")
     return {name: (state | prepared)[name] for name in kept} | {
         "limits": (float(y.min()), float(y.max())),

@@ -45,7 +45,12 @@ SCHEMAS = {
         },
     ),
     "Table": Schema(
-        "tables.table:Table", {"cells": "an Arrow IPC stream", "lines": "each row's line in its file"}
+        "tables.table:Table",
+        {
+            "cells": "an Arrow IPC stream",
+            "lines": "each row's line in its file",
+            "labels": "a Table of its pandas index",
+        },
     ),
     "Finding": Schema(
         "tables.table:Finding", {"kind": "a word", "column": "a name", "message": "text", "count": "rows"}

@@ -10,7 +10,7 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
-from nearkin.tables.arrow import as_text
+from nearkin.tables.arrow import TEXT
 from nearkin.tables.columns.cells import Cells
 from nearkin.tables.settings import Settings
 from nearkin.tables.table import Finding
@@ -46,7 +46,9 @@ class Column:
     """One column of a training table. `kinds.py` lists the subclasses, and picks one for each column."""
 
     kind: ClassVar[str]
-    used: ClassVar[bool] = True
+    used: ClassVar[bool] = True  # In the distance.
+    kept: ClassVar[bool] = True  # In the stored rows.
+    takes_lists: ClassVar[bool] = False
 
     name: str
     note: str = ""  # Why it is of this kind, where users could wonder.
@@ -74,7 +76,7 @@ class Column:
 
     def stored(self, cells: pa.Array, values: np.ndarray) -> pa.Array:
         """The cells to keep, in a type that joins those of other files. `values` are rows x variables."""
-        return as_text(cells) if pa.types.is_dictionary(cells.type) else cells
+        return cells if self.kept else pa.nulls(len(cells), TEXT)
 
     def describe(self, stored: pa.Array, settings: Settings) -> str:
         """What is done with the column, in a few words."""

@@ -38,6 +38,10 @@ class Identifier(Column):
     kind, used = "identifier", False
 
     @classmethod
+    def declared(cls, cells: Cells) -> Self:
+        return cls(cells.name, "as asked")
+
+    @classmethod
     def recognise_numbers(cls, cells: Cells) -> Self | None:
         if (values := cells.once(held_numbers)) is None:
             return None

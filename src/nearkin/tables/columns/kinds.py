@@ -21,7 +21,7 @@ class Constant(Column):
 
 
 class Ignored(Column):
-    kind, used = "ignored", False
+    kind, used, kept = "ignored", False, False
 
 
 # The first that knows the column decides.
@@ -35,7 +35,7 @@ RECOGNISERS: tuple[Callable[[Cells], Column | None], ...] = (
     Boolean.recognise,
     Category.declared,
 )
-DECLARABLE = {kind.kind: kind for kind in (Number, Category, Ordered, Boolean, Date, Presence)}
+DECLARABLE = {kind.kind: kind for kind in (Number, Category, Ordered, Boolean, Date, Presence, Identifier)}
 
 
 def type_columns(
@@ -96,4 +96,6 @@ def _learned(column: Column, cells: Cells, lesson: Lesson | None, is_guess: bool
     if column.used:
         return Typed(column, values, [*findings, *column.traps(values)])
     left_out = Finding("left_out", column.name, f"Column {column.name!r} is left out: {column.note}.")
-    return Typed(column, column.read(cells)[0], findings + [left_out] * (not isinstance(column, Ignored)))
+    return Typed(
+        column, column.read(cells)[0], findings + [left_out] * (is_guess or isinstance(column, Constant))
+    )

@@ -1,12 +1,14 @@
 """The one way from a table's cells to vectors."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
 
 import numpy as np
+import pyarrow as pa
 
+from nearkin.tables.arrow import TEXT
 from nearkin.tables.columns.cells import Cells
 from nearkin.tables.columns.column import Column, Typed, Variable
 from nearkin.tables.encoding.imputing import Imputer
@@ -45,17 +47,33 @@ class Encoder:
     def variables(self) -> list[Variable]:
         return variables_of(self.columns)
 
-    def cells(self, table: Table) -> list[Cells]:
-        """The cells of each column in use."""
-        if len(missing := [repr(each.name) for each in self.spans if table.lookup(each.name) is None]) > 1:
+    @cached_property
+    def weightless(self) -> set[Column]:
+        """The columns in use that change no vector."""
+        live = self.space.live_variables
+        idle = {
+            column for column, span in self.spans.items() if live.isdisjoint(range(span.start, span.stop))
+        }
+        return idle if self.imputer is None else set()
+
+    def cells(self, table: Table, optional: Container[Column] = ()) -> list[Cells]:
+        """The cells of each column in use. An `optional` one that the table lacks is all gaps."""
+        lacking = [column for column in self.spans if table.lookup(column.name) is None]
+        if len(missing := [repr(column.name) for column in lacking if column not in optional]) > 1:
             raise ValueError(
                 f"the model needs {len(missing)} columns that are missing: {', '.join(missing[:20])}"
             )
-        return [Cells(table, table.find(column.name), self.settings) for column in self.spans]
+        names = [column.name for column in lacking if column in optional]
+        gaps = Table(names, [pa.nulls(len(table), TEXT)] * len(names))
+        sources = dict.fromkeys(names, gaps)
+        return [
+            Cells(source := sources.get(column.name, table), source.find(column.name), self.settings)
+            for column in self.spans
+        ]
 
     def read(self, table: Table) -> tuple[np.ndarray, list[Finding]]:
         """The values, with gaps as they are."""
-        pairs = zip(self.spans, self.cells(table), strict=True)
+        pairs = zip(self.spans, self.cells(table, self.weightless), strict=True)
         return joined([Typed(column, *column.read(cells)) for column, cells in pairs])
 
     def filled(self, values: np.ndarray) -> np.ndarray:
@@ -69,6 +87,20 @@ class Encoder:
         """Which rows have a value far from all those of training."""
         checks = [column.out_of_range(values[:, span]) for column, span in self.spans.items()]
         return np.any([far for far, _ in checks], axis=0), [each for _, found in checks for each in found]
+
+    def shown(self, rows: Table) -> Table:
+        """Stored rows, less the columns that are ignored."""
+        hidden = {column.name for column in self.columns if not column.kept}
+        return rows.select([name for name in rows.names if name not in hidden]) if hidden else rows
+
+    def shared(self, query: Table, neighbours: Table) -> list[dict[str, list[str]]]:
+        """For each neighbour, by column: the words or tags that it shares with the one query."""
+        shared: list[dict[str, list[str]]] = [{} for _ in range(len(neighbours))]
+        sides = (self.cells(table, self.weightless) for table in (query, neighbours))
+        for column, asked, stored in zip(self.spans, *sides, strict=True):
+            for by_column, words in zip(shared, column.shared(asked, stored) or (), strict=False):
+                by_column |= {column.name: words} if words else {}
+        return shared
 
     def by_column(self, by_variable: np.ndarray) -> np.ndarray:
         """Sum the last axis over the variables of each column in use."""

@@ -11,6 +11,7 @@ from nearkin.tables.encoding.space import Space
 from nearkin.tables.settings import Settings
 
 WIDEST_DENSE = 256
+WILD = 20.0  # Interquartile ranges from the median.
 _SPARSE_METRICS = ("auto", "gower", "manhattan", "cityblock", "l1", "euclidean", "l2", "cosine", "jaccard")
 _QUANTILES = np.array([0, 0.005, *np.arange(1, 32) / 32, 0.995, 1])
 
@@ -77,6 +78,10 @@ def scaled(position: int, cycle: str, ordered: np.ndarray, scaling: str) -> Curv
     elif scaling == "robust":
         centre, spread = median, np.ptp(np.quantile(ordered, [0.25, 0.75])) or soften(ordered, ordered).std()
     slope = np.array([1 / (spread or 1)])
+    fences = centre + np.array([-WILD, WILD]) * spread
+    if scaling == "robust" and fences[0] < fences[1] and (ordered[0] < fences[0] or ordered[-1] > fences[1]):
+        # A value that far out would swamp all other distances while the weights are learned.
+        return Curve(position, cycle, fences, np.array([[-WILD], [WILD]]), np.zeros(1))
     return Curve(position, cycle, np.array([centre]), slope[None], (median - centre) * slope)
 
 

@@ -29,6 +29,11 @@ class Space:
     sparse: bool = False
     projection: np.ndarray | None = None
 
+    @property
+    def live_variables(self) -> set[int]:
+        """Those that can change a vector or the trend."""
+        return {block.variable for block in (*self.own, *self.shared, *self.trend, *self.novel)}
+
     def encode(self, values: np.ndarray) -> Matrix:
         """The rows' vectors: an array, or a sparse one where categories make it very wide."""
         if self.sparse:
