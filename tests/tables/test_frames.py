@@ -38,7 +38,7 @@ def test_records_are_rows(penguins):
     np.testing.assert_array_equal(model.predict_proba(records), model.predict_proba(X[::50]))
     np.testing.assert_array_equal(model.predict_proba(records[2]), model.predict_proba(X[100:101]))
     assert model.unfamiliar(dict.fromkeys(X)).tolist() == [True]
-    with pytest.raises(ValueError, match="single value 'Dream'"):
+    with pytest.raises(ValueError, match="takes a single value"):
         model.predict(X[:5].to_dict("list") | {"island": "Dream"})
 
 

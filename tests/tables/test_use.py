@@ -24,7 +24,7 @@ def test_an_explanation_adds_up_to_the_vote(penguins):
     X, y = penguins
     model = TableClassifier(class_weight="balanced").fit(X[::2], y[::2])
     for explanation, probabilities in zip(model.explain(X[1::8]), model.predict_proba(X[1::8]), strict=True):
-        pd.testing.assert_frame_equal(explanation.rows, X[::2].iloc[explanation.ids].reset_index(drop=True))
+        pd.testing.assert_frame_equal(explanation.rows, X[::2].iloc[explanation.ids])
         assert explanation.labels.tolist() == y[::2].iloc[explanation.ids].tolist()
         votes = [explanation.shares[explanation.labels == label].sum() for label in model.classes_]
         np.testing.assert_allclose(votes, probabilities, atol=1e-12)

@@ -65,11 +65,13 @@ class Encoder:
             )
         names = [column.name for column in lacking if column in optional]
         gaps = Table(names, [pa.nulls(len(table), TEXT)] * len(names))
-        sources = dict.fromkeys(names, gaps)
-        return [
-            Cells(source := sources.get(column.name, table), source.find(column.name), self.settings)
-            for column in self.spans
-        ]
+        sources, cells = dict.fromkeys(names, gaps), []
+        for column in self.spans:
+            source = sources.get(column.name, table)
+            cells.append(own := Cells(source, source.find(column.name), self.settings))
+            if pa.types.is_nested(own.cells.type) and not column.takes_lists and len(table):
+                raise own.error(0, "but it takes a single value for each row")
+        return cells
 
     def read(self, table: Table) -> tuple[np.ndarray, list[Finding]]:
         """The values, with gaps as they are."""
