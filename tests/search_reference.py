@@ -90,6 +90,8 @@ def _one_query(x, q, metric, p=2, w=1.0, V=None, VI=None):
         case "correlation":
             x, q = x - x[:, :1], q - q[0]
             return _one_query(x - x.mean(axis=1, keepdims=True), q - q.mean(), "cosine")
+        case "inner_product":
+            return np.nan_to_num(-(x * q).sum(axis=1), nan=np.inf, posinf=np.inf, neginf=-np.inf)
         case "hamming":
             return (x != q).mean(axis=1)
         case "jaccard" | "dice":
@@ -130,6 +132,11 @@ def assert_exact(index, X, Q, k, metric, **params):
     # Rounding a unit vector moves it by 1e-16, which is not small beside a small angle.
     root = np.sqrt if metric in ("cosine", "correlation") else np.asarray
     slack = {"cosine": 1e-14, "correlation": 1e-12, "haversine": 1e-14}.get(metric, 1e-305)
+    if metric == "inner_product":  # Its terms cancel, and their sum may overflow in one order only.
+        sizes = np.take_along_axis(-all_distances(np.abs(X), np.abs(Q), metric), ranked_ids, axis=1)
+        with np.errstate(all="ignore"):
+            is_near = np.isinf(sizes) | (np.abs(ranked_distances - expected) <= 1e-13 * sizes)
+        expected = np.where(is_near, ranked_distances, expected)
     np.testing.assert_allclose(
         root(ranked_distances), root(expected), rtol=1e-7 if metric == "haversine" else 1e-10, atol=slack
     )

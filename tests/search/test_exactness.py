@@ -28,6 +28,7 @@ METRICS = (
     "haversine",
     "nan_euclidean",
     "canberra",
+    "inner_product",
 )
 SPARSE_METRICS = (
     "euclidean",
@@ -38,6 +39,7 @@ SPARSE_METRICS = (
     "hamming",
     "jaccard",
     "dice",
+    "inner_product",
 )
 
 
@@ -113,7 +115,9 @@ def test_any_dtype_and_layout(dtype, layout):
     np.testing.assert_array_equal(Index(X, method="scan").search(Q, 7), nearest(np.sqrt(squares), 7))
 
 
-@pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan", "hamming", "nan_euclidean"])
+@pytest.mark.parametrize(
+    "metric", ["euclidean", "cosine", "manhattan", "hamming", "nan_euclidean", "inner_product"]
+)
 @pytest.mark.parametrize(("rows", "columns"), [(300, 1025), (200, 5000), (30, 200_000)])
 def test_wide_rows_overflow_no_accumulator(metric, rows, columns):
     # Every value is at an end of the range, which gives the largest sums.

@@ -41,7 +41,9 @@ def with_value(value):
     (lambda: Index(ROWS, "haversine"), "2 dimensions"),
     (lambda: Index(ROWS).search([1, 2], 1), "Q has 2 columns, but the index has 4"),
     (lambda: Index(ROWS).add(np.ones((2, 2, 4))), "one row or a matrix"),
-    (lambda: Index(np.empty((0, 3))), "empty"),
+    (lambda: Index([]), "empty"),
+    (lambda: Index(np.radians([[-122.4, 37.8]]), "haversine"), "row 0, column 0: a latitude.*may be swapped"),
+    (lambda: Index([[0, 3]], "haversine").search([[0, 0], [2, 1]], 1), "row 1, column 0: a latitude"),
     (lambda: Index([1, 2, 3]), "2 dimensions"),
     (lambda: Index([[1, 2], [3]]), "equally long"),
     (lambda: Index([["a"]]), "real numbers"),
@@ -82,10 +84,11 @@ def test_definitions_are_scipys(metric):
     np.testing.assert_allclose(Index(ROWS, metric).search(ROWS[:20] + 0.1, 5), expected, atol=1e-12)
 
 
-def test_haversine_over_whole_turns_matches_numpy():
+def test_a_saved_index_with_latitudes_past_the_poles_still_answers():
     rows = np.random.default_rng(0).uniform(-2 * np.pi, 2 * np.pi, (3000, 2))
     rows[:5] = [[np.pi / 2, 0], [-np.pi / 2, 1], [0, np.pi], [0, -np.pi], [1e-9, 0]]
-    distances, ids = Index(rows, "haversine", method="tree").search(rows[:50], 20)
+    state = Index(rows, method="tree").export_state() | {"metric": "haversine"}
+    distances, ids = Index.from_state(state).search(rows[:50], 20)
     expected = all_distances(rows, rows[:50], "haversine")
     np.testing.assert_allclose(distances, nearest(expected, 20)[0], rtol=1e-11)
     np.testing.assert_allclose(distances, np.take_along_axis(expected, ids, axis=1), rtol=1e-11)

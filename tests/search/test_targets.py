@@ -19,7 +19,7 @@ TARGETS = {
     "AVX2": ("haswell", "avx2 fma", "32 False"),
     "portable": ("generic", "", "16 False"),
 }
-METRICS = ("euclidean", "cosine", "manhattan", "chebyshev", "hamming", "jaccard", "nan_euclidean")
+METRICS = ("euclidean", "cosine", "manhattan", "chebyshev", "hamming", "jaccard", "nan_euclidean", "ip")
 
 
 def answers():

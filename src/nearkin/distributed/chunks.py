@@ -11,6 +11,7 @@ from dask.delayed import Delayed, delayed
 from numpy.typing import ArrayLike
 
 from nearkin.search.arrays import is_sparse, to_dense
+from nearkin.search.metrics.traits import Traits
 from nearkin.search.radius import checked_radii
 from nearkin.search.request import NO_IDS
 
@@ -91,16 +92,16 @@ def split(Q: Any, width: int, k: int) -> list[Block]:
     ]
 
 
-def split_radius(radius: ArrayLike, blocks: list[Block]) -> list[np.ndarray]:
+def split_radius(radius: ArrayLike, blocks: list[Block], traits: Traits) -> list[np.ndarray]:
     """Each block's part of one radius for all queries, or of one for each."""
     if np.ndim(radius) == 0:
-        return [checked_radii(radius, 1)[0]] * len(blocks)
+        return [checked_radii(radius, 1, traits)[0]] * len(blocks)
     sizes = [block.size for block in blocks]
     if math.isnan(sum(sizes)):
         raise ValueError(
             "a radius for each query needs known chunk sizes: call Q.compute_chunk_sizes() first"
         )
-    return np.split(checked_radii(radius, sum(sizes)), np.cumsum(sizes[:-1], dtype=np.int64))
+    return np.split(checked_radii(radius, sum(sizes), traits), np.cumsum(sizes[:-1], dtype=np.int64))
 
 
 def joined(parts: Sequence[Delayed], sizes: Sequence[float], like: np.ndarray) -> da.Array:

@@ -143,7 +143,12 @@ class Index:
     def within(self, Q: AnyRows | None, radius: ArrayLike) -> tuple[Any, Any, Any]:
         """The rows within `radius`, in the three arrays that `nearkin.Index.within` gives."""
         blocks = self.blocks(Q, 16)
-        answers = map(self.within_reach_of, blocks, chunks.split_radius(radius, blocks), strict=False)
+        answers = map(
+            self.within_reach_of,
+            blocks,
+            chunks.split_radius(radius, blocks, traits_of(self.metric)),
+            strict=False,
+        )
         if not dask.is_dask_collection(Q):
             return chain([self.compute(found) for found in answers])[:]
         lazy, unknown = list(answers), [math.nan] * len(blocks)

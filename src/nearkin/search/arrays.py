@@ -3,6 +3,7 @@
 import math
 import mmap
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple, TypeGuard
@@ -17,6 +18,10 @@ from nearkin.search.threads import map_chunks
 type Matrix = np.ndarray | scipy.sparse.csr_array
 type MatrixLike = ArrayLike | scipy.sparse.sparray | scipy.sparse.spmatrix
 
+_SWAPPED = (
+    "a latitude must lie within ±π/2 radians. The columns may be swapped: haversine takes latitude first, "
+    "then longitude"
+)
 _PIECE_BYTES = 1 << 19
 
 
@@ -28,6 +33,7 @@ class Domain(NamedTuple):
     allows_nan: bool = False
     keeps_integers: bool = False  # whether to refuse integers that float64 would round
     hint: str = ""  # for a finite value that is refused
+    has_latitudes: bool = False  # whether the first column must lie within ±π/2
 
 
 FINITE = Domain()
@@ -66,6 +72,19 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     return array
 
 
+def _unnested(column: np.ndarray) -> np.ndarray:
+    """A column that has a list in each cell, as the matrix of those lists. Any other, as it is."""
+    cells = column.ravel().tolist()
+    lengths = [len(cell) if isinstance(cell, list | tuple | np.ndarray) else -1 for cell in cells]
+    if max(lengths) < 0:
+        return column
+    usual = next(length for length in lengths if length >= 0)
+    for row, length in enumerate(lengths):
+        if length != usual:
+            raise ValueError(f"row {row} has {length if length >= 0 else 'no list of'} values, not {usual}")
+    return np.array(cells)
+
+
 def to_dense(values: MatrixLike, name: str) -> np.ndarray:
     """Any array-like as a NumPy array of real numbers, without a copy where possible."""
     if type(values) is np.ndarray and values.dtype.kind in "biuf":
@@ -74,6 +93,8 @@ def to_dense(values: MatrixLike, name: str) -> np.ndarray:
         values = np.ma.filled(values.astype(np.float64), np.nan)
     try:
         array = values.toarray() if is_sparse(values) else np.asarray(values)
+        if array.dtype.kind == "O" and array.size and array.shape[1:] in ((), (1,)):
+            array = _unnested(array)
         if array.dtype.kind == "O":
             if "pandas" in sys.modules:  # Its nullable columns mark a gap with NA, which is no number.
                 array = np.where(sys.modules["pandas"].isna(array), np.nan, array)
@@ -129,10 +150,17 @@ def _refuse(name: str, value: float, row: int, column: int, domain: Domain) -> V
     return BadValueError(name, what, row, column, hint)
 
 
+def past_the_poles(rows: np.ndarray) -> np.ndarray:
+    return np.abs(rows[:, 0]) > math.pi / 2 + 1e-6  # float32 rounds π/2 up.
+
+
 def _check_piece(piece: np.ndarray, name: str, domain: Domain, first_row: int) -> None:
     if (position := _first_outside(piece, domain)) is not None:
         row, column = divmod(position, piece.shape[1])
         raise _refuse(name, piece[row, column].item(), first_row + row, column, domain)
+    if domain.has_latitudes and (is_beyond := past_the_poles(piece)).any():
+        row = int(is_beyond.argmax())
+        raise BadValueError(name, str(piece[row, 0]), first_row + row, 0, _SWAPPED)
 
 
 def checked_dense(
@@ -179,7 +207,7 @@ def checked_sparse(values: Matrix, name: str, domain: Domain) -> Matrix:
     return matrix
 
 
-def stack(matrices: list[Matrix]) -> Matrix:
+def stack(matrices: Sequence[Matrix]) -> Matrix:
     if len(matrices) == 1:
         return matrices[0]
     if is_sparse(matrices[0]):

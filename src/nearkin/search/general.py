@@ -5,11 +5,11 @@ from itertools import product
 import numpy as np
 lazy from scipy.spatial.distance import cdist
 
-from nearkin.kernels.traversal.collector import Members, allocate_pending
+from nearkin.kernels.traversal.collector import NO_MEMBERS, Members, allocate_pending
 from nearkin.kernels.traversal.matrix import MatrixJob, collect
 from nearkin.search.arrays import Matrix, is_sparse
 from nearkin.search.metrics.fitted import Metric
-from nearkin.search.protocols import Plan
+from nearkin.search.protocols import Plan, SegmentSearcher
 from nearkin.search.request import Request
 from nearkin.search.threads import map_chunks
 
@@ -42,7 +42,7 @@ def _distances(metric: Metric, queries: Matrix, rows: Matrix, ids: np.ndarray) -
     return distances
 
 
-class GeneralSearcher:
+class GeneralSearcher(SegmentSearcher):
     def __init__(self, metric: Metric, matrix: Matrix) -> None:
         self._metric, self._matrix = metric, matrix
 
@@ -51,7 +51,8 @@ class GeneralSearcher:
 
     def search(self, request: Request, members: Members) -> None:
         metric, answers = self._metric, request.answers
-        (count, k), total = answers.ids.shape, len(members.ids)
+        (count, k), total = answers.ids.shape, members.live_count
+        live = np.flatnonzero(members.is_live)
         pairs = max(
             1, min(_BLOCK_PAIRS, _BLOCK_VALUES // (1 if metric.traits.is_precomputed else metric.width))
         )
@@ -60,16 +61,16 @@ class GeneralSearcher:
         def work(first: int, last: int) -> None:
             pending, step = allocate_pending(1, k), max(1, pairs // chunk)
             for start in range(0, total, step):
-                part = slice(start, start + step)
+                part = live[start : start + step] if live.size else slice(start, start + step)
                 ids = members.ids[part]
                 distances = _distances(metric, request.queries[first:last], self._matrix[part], ids)
                 if np.isnan(distances).any():
                     query, row = np.argwhere(np.isnan(distances))[0]
                     raise ValueError(f"the metric gives NaN between query {first + query} and row {ids[row]}")
-                block = Members(ids, -1, members.is_live[part], members.next_copy)
+                block = NO_MEMBERS._replace(ids=ids, live_count=len(ids))
                 collect(MatrixJob(distances, first, block, metric.scale, answers, pending), 0)
             if request.advance:
-                request.advance((last - first) * total)
+                request.advance((last - first) * len(members.ids))
 
         # A callable holds the GIL, and may not expect threads.
         map_chunks(work, count, chunk, 1 if callable(metric.name) else request.threads)

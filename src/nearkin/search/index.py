@@ -1,17 +1,20 @@
 """The public search index."""
 
+import math
 from collections.abc import Mapping
-from typing import Any, Self, get_args
+from operator import attrgetter
+from typing import Any, Self, cast, get_args
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import ArrayLike
-lazy from scipy.sparse import csr_array
 
 from nearkin.kernels.traversal.collector import Answers
-from nearkin.search.arrays import FINITE, Matrix, MatrixLike, checked_dense, is_sparse, stack
+from nearkin.search.arrays import FINITE, Matrix, MatrixLike, checked_dense, is_sparse, past_the_poles
 from nearkin.search.dense.choice import Method
-from nearkin.search.intake import Intake, check_k, checked_ids, first_matrix
+from nearkin.search.intake import Intake, check_k, first_matrix
+from nearkin.search.keys import Key, KeysLike, check_one_each, checked_keys, require_distinct
+from nearkin.search.lookup import checked_names, find, named, require_new, restricted, search_for
 from nearkin.search.memory import require_room_for_answers
 from nearkin.search.metrics.fitted import Metric, fit_metric
 from nearkin.search.metrics.traits import DEFAULT_METRIC, MetricLike, canonical_name, traits_of
@@ -20,7 +23,18 @@ from nearkin.search.protocols import Plan
 from nearkin.search.queries import Queries, given_queries, stored_queries
 from nearkin.search.radius import checked_radii, search_within
 from nearkin.search.request import NO_IDS, NO_RADII, Request, blank_answers
-from nearkin.search.segments import Recipe, Segments, live_ids, search_all, take_rows, with_rows, without_rows
+from nearkin.search.segments import (
+    Entries,
+    Recipe,
+    Segments,
+    joined,
+    live_count,
+    live_ids,
+    search_all,
+    with_rows,
+    without_rows,
+)
+from nearkin.search.state import exported, restored
 from nearkin.search.threads import ProcessLock, thread_count
 
 METHODS = get_args(Method.__value__)
@@ -30,20 +44,22 @@ class Index:
     """Exact nearest-neighbour search over the rows of a matrix.
 
     Results are ordered by distance and then by id. Ids count up from 0 and are never reused. The index
-    copies `X`, unless that is a read-only memory map. Any number of threads may search, add and remove.
+    copies `X`, unless that is a read-only memory map. Any number of threads may search and change it.
 
     Parameters
     ----------
-    X : array-like or SciPy sparse matrix, rows x columns
+    X : array-like, SciPy sparse matrix or column of equally long lists; rows x columns. It may have no rows.
     metric : a metric's name, "precomputed", or a callable that takes two rows
     p : the exponent for "minkowski", which it selects if no metric is given
     method : "auto", "scan" or "tree". It changes the speed, never the answer.
     n_jobs : the number of threads. None uses every core that the process may use, and -2 all but one.
     metric_params : `w` (column weights), `V` (variances), `VI` (inverse covariance), or a callable's keywords
+    keys : a unique string or integer for each row. Keys then stand for ids in every argument and answer,
+        and rows at equal distances come in the order in which they were added.
 
     Attributes
     ----------
-    ids : the ids of the stored rows, ascending
+    ids : the ids or keys of the stored rows, in the order in which they were added
     n_features : the number of columns
     metric, metric_params, method, n_jobs : the settings in effect. Only `n_jobs` can be changed.
     """
@@ -57,6 +73,7 @@ class Index:
         n_jobs: int | None = None,
         *,
         metric_params: Mapping[str, Any] | None = None,
+        keys: KeysLike | None = None,
     ) -> None:
         matrix, name, holds_sparse = first_matrix(X), canonical_name(metric, p), is_sparse(X)
         if traits_of(name).is_precomputed and matrix.shape[0] != matrix.shape[1]:
@@ -65,19 +82,16 @@ class Index:
             checked_dense(matrix, "X", FINITE, 1, own=False)
         fitted = fit_metric(name, p, metric_params, matrix, is_sparse=holds_sparse)
         self._start(fitted, method, n_jobs, holds_sparse)
-        self._append(self._intake.stored(matrix, "X", self._threads))
+        self._append(self._intake.stored(matrix, "X", self._threads), keys)
 
     def _start(self, metric: Metric, method: Method, n_jobs: int | None, holds_sparse: bool) -> None:
         if method not in METHODS:
             raise ValueError(f"unknown method {method!r}: choose one of {', '.join(METHODS)}")
-        self._metric, self._recipe, self._intake = (
-            metric,
-            Recipe(metric, method),
-            Intake(metric, holds_sparse),
-        )
+        self._metric, self._recipe = metric, Recipe(metric, method)
+        self._intake = Intake(metric, holds_sparse, metric.traits.domain)
         self._n_jobs, self._threads = n_jobs, thread_count(n_jobs)
         self._segments: Segments = ()
-        self._next_id = 0
+        self._next_id, self._has_keys = 0, False
         self._changing = ProcessLock()
 
     @property
@@ -110,43 +124,58 @@ class Index:
 
     @property
     def ids(self) -> np.ndarray:
-        """The ids of the stored rows, ascending."""
-        return live_ids(self._segments)
+        """The ids or keys of the stored rows, in the order in which they were added."""
+        segments = self._segments
+        return named(segments, live_ids(segments))
 
     def __len__(self) -> int:
-        return sum(segment.live_count for segment in self._segments)
+        return live_count(self._segments)
+
+    def __contains__(self, key: object) -> bool:
+        if isinstance(key, bool) or not isinstance(key, str | int | np.integer):
+            return False
+        names = checked_keys(cast(Key, key))
+        is_possible = self._has_keys or names.dtype == np.int64
+        return is_possible and search_for(self._segments, names, are_keys=self._has_keys).total > 0
 
     def __repr__(self) -> str:
         return f"<nearkin.Index of {len(self):,} x {self.n_features:,}, metric={self.metric!r}>"
 
-    def rows(self, ids: ArrayLike | None = None) -> Matrix:
-        """The stored rows with these ids, or all of them in the order of `self.ids`."""
-        segments = self._segments
-        if ids is not None and (wanted := checked_ids(ids)).size:
-            return take_rows(segments, wanted)
+    def rows(self, ids: KeysLike | None = None) -> Matrix:
+        """The stored rows with these ids or keys, or all of them in the order of `self.ids`."""
+        segments, has_keys = self._segments, self._has_keys
+        if ids is not None and (names := checked_names(ids, are_keys=has_keys)).size:
+            return find(segments, names, are_keys=has_keys).gather(segments, attrgetter("matrix"))
         if ids is not None or not segments:
             return self._intake.stored([], "rows", 1)
-        matrix = stack([segment.live_rows() for segment in segments])
+        matrix = joined([segment.live_entries() for segment in segments]).matrix
         return matrix.copy() if is_sparse(matrix) else as_strided(matrix, writeable=False)
 
     def search(
-        self, Q: MatrixLike | None, k: int, *, progress: bool = False
+        self, Q: MatrixLike | None, k: int, *, among: KeysLike | None = None, progress: bool = False
     ) -> tuple[np.ndarray, np.ndarray]:
         """The distances and ids of each query's k nearest rows, as two arrays of queries x k.
 
-        A 1-D `Q` is one query. With `Q=None`, each stored row is a query and is left out of its own answer.
-        `progress` shows a bar on standard error.
+        Parameters
+        ----------
+        Q : the queries. A 1-D input is one. With None, the stored rows, each left out of its own answer.
+        k : how many rows to find for each
+        among : ids, keys, or a boolean mask along `self.ids`. The answer is that of an index of those rows
+            alone, with fewer than k columns if they are too few.
+        progress : whether to show a bar on standard error
         """
-        segments = self._segments
-        check_k(k, sum([segment.live_count for segment in segments]) - (Q is None))
+        segments = self._allowed(among)
+        available = live_count(segments) - (Q is None)
+        check_k(k, available if among is None else math.inf)
+        k = max(min(int(k), available), 0)
         count, block, take = self._queries(Q, segments)
-        require_room_for_answers(count, int(k))
+        require_room_for_answers(count, k)
         if count <= block and not progress:
             queries, own_ids = take(slice(None))
-            answers = blank_answers(count, int(k), NO_RADII, own_ids)
+            answers = blank_answers(count, k, NO_RADII, own_ids)
             search_all(segments, Request(queries, answers, self._threads))
-            return answers.distances, answers.ids
-        distances, ids, counts, *_ = blank_answers(count, int(k), NO_RADII, NO_IDS)
+            return answers.distances, named(segments, answers.ids)
+        distances, ids, counts, *_ = blank_answers(count, k, NO_RADII, NO_IDS)
         pairs = count * sum(len(segment.members.ids) for segment in segments)
         with progress_bar(pairs, is_shown=progress) as advance:
             for start in range(0, count, block):
@@ -155,16 +184,18 @@ class Index:
                 answers = Answers(distances[part], ids[part], counts[part], NO_RADII, own_ids)
                 later = max(count - part.stop, 0)
                 search_all(segments, Request(queries, answers, self._threads, later, advance))
-        return distances, ids
+        return distances, named(segments, ids)
 
-    def within(self, Q: MatrixLike | None, radius: ArrayLike) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def within(
+        self, Q: MatrixLike | None, radius: ArrayLike, *, among: KeysLike | None = None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The distances and ids of all rows no further than `radius`, which may differ by query.
 
-        Query i owns `[offsets[i]:offsets[i + 1]]` of both arrays. `Q` is as for `search`.
+        Query i owns `[offsets[i]:offsets[i + 1]]` of both arrays. `Q` and `among` are as for `search`.
         """
-        segments = self._segments
+        segments = self._allowed(among)
         count, block, take = self._queries(Q, segments)
-        radii = checked_radii(radius, count)
+        radii = checked_radii(radius, count, self._metric.traits)
 
         def ask(which: slice | np.ndarray, room: int, later_queries: int) -> Answers:
             queries, own_ids = take(which)
@@ -172,40 +203,68 @@ class Index:
             search_all(segments, Request(queries, answers, self._threads, later_queries))
             return answers
 
-        return search_within(ask, count, block)
+        distances, ids, offsets = search_within(ask, count, block)
+        return distances, named(segments, ids), offsets
 
     def plan(self, Q: MatrixLike | None, k: int) -> Plan:
         """The method that `search(Q, k)` would use on the largest segment of rows, and the reason."""
         segments = self._segments
         check_k(k, len(self) - (Q is None))
         _, block, take = self._queries(Q, segments)
-        return max(segments, key=lambda segment: segment.live_count).searcher.plan(take(slice(block))[0], k)
+        return max(segments, key=lambda segment: segment.members.live_count).searcher.plan(
+            take(slice(block))[0], k
+        )
 
-    def add(self, rows: MatrixLike) -> np.ndarray:
-        """Store more rows, and return their ids. A 1-D input is one row."""
-        if self._metric.traits.is_precomputed:
-            raise ValueError("an index of precomputed distances cannot grow: build a new one")
-        return self._append(self._intake.stored(rows, "rows", self._threads)).copy()
+    def build(self) -> Self:
+        """Do now all that later searches would wait for: code the rows, grow trees and load the kernels."""
+        for segment in self._segments:
+            segment.searcher.build(self._threads)
+            if not callable(self.metric):
+                request = Request(segment.matrix[:1], blank_answers(1, 1, NO_RADII, NO_IDS), self._threads)
+                segment.searcher.search(request, segment.members)
+        return self
 
-    def remove(self, ids: ArrayLike) -> None:
-        """Forget the rows with these ids. If one of them is unknown, nothing is removed."""
+    def add(self, rows: MatrixLike, keys: KeysLike | None = None) -> np.ndarray:
+        """Store more rows, and return their ids or keys. A 1-D input is one row.
+
+        `keys` has a new key for each row. Either all rows of an index have one, or none has.
+        """
+        return self._append(self._new_rows(rows), keys).copy()
+
+    def update(self, keys: KeysLike, rows: MatrixLike) -> None:
+        """Replace the rows that have these keys or ids. They keep their ids and their places in `self.ids`.
+
+        A search in another thread sees all the old rows or all the new ones.
+        """
+        matrix, names = self._new_rows(rows), checked_names(keys, are_keys=self._has_keys)
+        check_one_each(names, matrix, "key" if self._has_keys else "id")
         with self._changing:
-            self._segments = without_rows(self._segments, self._recipe, checked_ids(ids))
+            segments = self._segments
+            places = find(segments, names, are_keys=self._has_keys)
+            if names.size:
+                ids = places.gather(segments, attrgetter("members.ids"))
+                entries = joined([Entries(matrix, ids, names if self._has_keys else None)])
+                self._segments = with_rows(
+                    without_rows(segments, self._recipe, places.rows), self._recipe, entries
+                )
+
+    def remove(self, ids: KeysLike) -> None:
+        """Forget the rows with these ids or keys. If one of them is unknown, nothing is removed."""
+        names = checked_names(ids, are_keys=self._has_keys)
+        if self._has_keys:
+            require_distinct(names, "key")
+        with self._changing:
+            places = find(self._segments, names, are_keys=self._has_keys)
+            self._segments = without_rows(self._segments, self._recipe, places.rows)
 
     def export_state(self) -> dict[str, Any]:
         """All that defines the index, as arrays and plain values. Codes and trees are rebuilt on demand."""
         with self._changing:
             segments, next_id = self._segments, self._next_id
-        parts = []
-        for segment in segments:
-            matrix = segment.live_rows()
-            if is_sparse(matrix):
-                rows = {"values": matrix.data, "columns": matrix.indices, "starts": matrix.indptr}
-            parts.append({"ids": segment.live_ids(), "rows": rows if is_sparse(matrix) else matrix})
         return {
             "metric": self.metric, "metric_params": self.metric_params, "n_features": self.n_features,
             "method": self._recipe.method, "n_jobs": self._n_jobs, "sparse": self._intake.holds_sparse,
-            "next_id": next_id, "segments": parts,
+            "next_id": next_id, "has_keys": self._has_keys, "segments": list(map(exported, segments)),
         }  # fmt: skip
 
     @classmethod
@@ -225,30 +284,47 @@ class Index:
         return self.export_state()
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
-        # Checked like any input, since kernels trust shapes and a state may come from a file.
         width = int(state["n_features"])
         metric = fit_metric(
             state["metric"], 2, state["metric_params"], np.empty((0, width)), is_sparse=state["sparse"]
         )
         self._start(metric, state["method"], state["n_jobs"], bool(state["sparse"]))
-        for part in state["segments"]:
-            ids, rows = checked_ids(part["ids"]), part["rows"]
-            if self._intake.holds_sparse:
-                rows = csr_array((rows["values"], rows["columns"], rows["starts"]), shape=(len(ids), width))
-            matrix = self._intake.stored(rows, "the stored rows", self._threads)
-            if not 0 < len(ids) == matrix.shape[0] or (np.diff(ids, prepend=self._next_id - 1) <= 0).any():
-                raise ValueError("the stored ids do not match the stored rows")
-            self._segments += with_rows((), self._recipe, matrix, ids)
-            self._next_id = int(ids[-1]) + 1
-        self._next_id = max(self._next_id, int(state["next_id"]))
+        self._has_keys = bool(state.get("has_keys"))
+        lenient = self._intake._replace(domain=self._intake.domain._replace(has_latitudes=False))
+        segments = restored(state["segments"], self._recipe, lenient, self._threads, has_keys=self._has_keys)
+        # Files from before latitudes were checked may hold some past the poles, and go on answering as then.
+        if self._intake.domain.has_latitudes and any(past_the_poles(part.matrix).any() for part in segments):
+            self._intake = lenient
+        self._segments = segments
+        self._next_id = max([int(state["next_id"]), *(int(part.members.ids[-1]) + 1 for part in segments)])
 
-    def _append(self, matrix: Matrix) -> np.ndarray:
+    def _new_rows(self, rows: MatrixLike) -> Matrix:
+        if self._metric.traits.is_precomputed:
+            raise ValueError("an index of precomputed distances cannot grow or change: build a new one")
+        return self._intake.stored(rows, "rows", self._threads)
+
+    def _append(self, matrix: Matrix, keys: KeysLike | None) -> np.ndarray:
+        names = None if keys is None else checked_keys(keys)
         with self._changing:
             ids = np.arange(self._next_id, self._next_id + matrix.shape[0])
+            if self._has_keys and names is None and ids.size:
+                raise ValueError("the rows of this index have keys, so new rows need them too: pass keys=")
+            if names is not None:
+                if self._next_id and not self._has_keys:
+                    raise ValueError("the rows of this index have no keys, so new rows cannot have any")
+                check_one_each(names, matrix, "key")
+                require_new(self._segments, names)
+                self._has_keys = True
             if ids.size:
-                self._segments = with_rows(self._segments, self._recipe, matrix, ids)
-                self._next_id += ids.size
-        return ids
+                segments = with_rows(self._segments, self._recipe, Entries(matrix, ids, names))
+                self._next_id += ids.size  # First, so that a search never sees an id beyond it.
+                self._segments = segments
+        return ids if names is None else names
+
+    def _allowed(self, among: KeysLike | None) -> Segments:
+        if among is None:
+            return self._segments
+        return restricted(self._segments, among, self._next_id, has_keys=self._has_keys)
 
     def _queries(self, Q: MatrixLike | None, segments: Segments) -> Queries:
         if Q is None:

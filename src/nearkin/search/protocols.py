@@ -1,6 +1,6 @@
 """The two seams of the search: what any index answers, and what searches one segment's rows."""
 
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -33,3 +33,11 @@ class SegmentSearcher(Protocol):
     def plan(self, queries: Matrix, k: int) -> Plan: ...
     def search(self, request: Request, members: Members) -> None:
         """Merge the live rows of the segment into `request.answers`."""
+
+    def build(self, threads: int) -> None:
+        """Do now what steady use would do later, beyond what any first search does."""
+        return
+
+    def export(self, members: Members) -> dict[str, Any] | None:
+        """What must be saved with the live rows, if rebuilding would take long or change the answers."""
+        return None

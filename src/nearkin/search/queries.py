@@ -7,8 +7,9 @@ import numpy as np
 
 from nearkin.search.arrays import Matrix, MatrixLike
 from nearkin.search.intake import Intake
+from nearkin.search.lookup import take_rows
 from nearkin.search.request import NO_IDS
-from nearkin.search.segments import Segments, live_ids, take_rows
+from nearkin.search.segments import Segments, live_ids
 
 _BLOCK_VALUES = 1 << 24
 

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from nearkin.kernels.traversal.collector import Answers, flatten
 from nearkin.search.memory import require_memory
+from nearkin.search.metrics.traits import Traits
 
 # ask(which queries, room for each, queries still to come) searches all segments. It counts every row found,
 # even without room.
@@ -17,10 +18,12 @@ _BLOCK_PLACES = 1 << 24
 _RESULT_BYTES = 16
 
 
-def checked_radii(radius: ArrayLike, count: int) -> np.ndarray:
+def checked_radii(radius: ArrayLike, count: int, traits: Traits) -> np.ndarray:
     radii = np.asarray(radius)
-    if radii.dtype.kind not in "iuf" or not (radii >= 0).all():
-        raise ValueError(f"radius must be a number of at least 0, not {radius!r}")
+    if radii.dtype.kind not in "iuf" or not (radii >= (-np.inf if traits.may_be_negative else 0)).all():
+        raise ValueError(
+            f"radius must be a number{' of at least 0' * (not traits.may_be_negative)}, not {radius!r}"
+        )
     if radii.shape not in ((), (count,)):
         raise ValueError(
             f"radius must be one number or one for each of the {count} queries, not {radii.shape}"

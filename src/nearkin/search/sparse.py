@@ -12,7 +12,7 @@ from nearkin.kernels.traversal.sparse import BLOCK, STRIP, Compressed, Side, Spa
 from nearkin.search.arrays import aligned_empty, aligned_zeros
 from nearkin.search.metrics.fitted import Metric
 from nearkin.search.metrics.formulas import padded
-from nearkin.search.protocols import Plan
+from nearkin.search.protocols import Plan, SegmentSearcher
 from nearkin.search.request import Request
 
 
@@ -30,20 +30,23 @@ def _by_row(combine: np.ufunc, matrix: csr_array, values: np.ndarray) -> np.ndar
 
 @np.errstate(over="ignore")
 def _terms_and_sizes(rule: int, matrix: csr_array) -> tuple[np.ndarray, np.ndarray]:
-    """The values and row sizes with which a distance follows from size + size - 2 * shared sum."""
+    """The values and row sizes with which a distance follows from size + size - 2 * shared sum.
+
+    An inner product is the shared sum alone, and the sizes bound its rounding.
+    """
     values, lengths = matrix.data, np.diff(matrix.indptr)
     if rule == kernels.COSINE:
         values = values / _by_row(np.maximum, matrix, np.abs(values)).repeat(lengths)
         values /= np.sqrt(_by_row(np.add, matrix, values * values)).repeat(lengths)
         return values, np.ones(len(lengths))
-    if rule in (kernels.SQUARES, kernels.ABSOLUTES):
+    if rule in (kernels.SQUARES, kernels.ABSOLUTES, kernels.PRODUCT):
         return values, _by_row(np.add, matrix, values * values if rule == kernels.SQUARES else np.abs(values))
     if rule == kernels.UNFILTERED:
         return values, np.zeros(len(lengths))
     return values if rule == kernels.UNEQUAL else np.ones_like(values), lengths
 
 
-class SparseSearcher:
+class SparseSearcher(SegmentSearcher):
     def __init__(self, metric: Metric, matrix: csr_array) -> None:
         assert metric.formula is not None
         assert metric.formula.sparse_rule is not None
@@ -93,7 +96,9 @@ class SparseSearcher:
         longest_pair = sum(int(np.diff(side.exact.starts).max()) for side in (rows, queries))
         width = max(2 * BLOCK, min(LANES * longest_pair, padded(metric.width)))
         cursors, common_count = rows.terms.starts[queries.terms.positions], self._common[1].shape[1]
-        sides = metric.space, self._rule, rows, queries, *self._common, cursors
+        # Verifying a small subset takes less than walking the lists.
+        rule = kernels.UNFILTERED if 1000 * members.live_count < total else self._rule
+        sides = metric.space, rule, rows, queries, *self._common, cursors
         shared = *sides, members, metric.scale, request.answers
 
         def work(first: int, last: int, stop: np.ndarray) -> None:

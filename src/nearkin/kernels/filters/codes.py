@@ -10,16 +10,17 @@ where `first` and `second` are the row's two terms. Scores of HUGE and more give
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from numba import float32, int16, int32, int64, types, uint8, uint64, void
 
-from nearkin.kernels.metrics.distances import LANES
+from nearkin.kernels.metrics.distances import LANES, dot, largest_magnitude, summed_products
 from nearkin.kernels.runtime import vectors as vec
 from nearkin.kernels.runtime.compiler import inline
 from nearkin.kernels.runtime.hints import Lanes, Pointer
 from nearkin.kernels.runtime.jit import Plugin, plugin
-from nearkin.kernels.runtime.pointers import Bytes, Floats, caller, pointing_to
+from nearkin.kernels.runtime.pointers import Bytes, Floats, at, caller, pointing_to
 
 # A row's terms. A frame starts with the largest of each over its rows.
 FIRST, SECOND, ERROR, LENGTH = range(4)
@@ -53,49 +54,63 @@ def _residual(point: Pointer, frame: Pointer, j: int) -> Lanes:
     return vec.load(point, j, LANES) - vec.load(frame, CENTRE + j, LANES)
 
 
-def _dot_encoders(name: str, code_type: types.Type, row_shift: int) -> tuple[Plugin, Plugin]:
-    """|x - q|² = |x|² + |q|² - 2 x·q, where the codes give x·q to within e_x |q| + |x̂| e_q."""
+@inline
+def _uncentred(point: Pointer, _frame: Pointer, j: int) -> Lanes:
+    return vec.load(point, j, LANES)
 
+
+def _own_scale_rounder(code_type: types.Type, offsets: Callable[..., Lanes]) -> Callable[..., Any]:
     @inline
-    def round_at_own_scale(point: Pointer, width: int, frame: Pointer, code: Pointer, shift: int) -> Any:
-        """Give the largest value the highest level. Returns the squared length and the step, in reaches,
+    def round_at_own_scale(
+        point: Pointer, width: int, frame: Pointer, per_unit: float, code: Pointer, shift: int
+    ) -> tuple[float, ...]:
+        """Give the largest value the highest level. Returns the squared length and the step, in units,
         then the rounding error's length and the sum of the levels, in steps."""
         peaks = squares = errors = sums = vec.splat(0.0, LANES)
         for j in range(0, width, LANES):
-            value = _residual(point, frame, j) * frame[PER_REACH]
+            value = offsets(point, frame, j) * per_unit
             peaks = vec.maximum(vec.absolute(value), peaks)
             squares = vec.multiply_add(value, value, squares)
         square, peak = vec.lane_sum(squares), max(vec.lane_max(peaks), 1e-30)
         if not square < 10 * HUGE:
             return math.inf, 0.0, 0.0, 0.0
-        per_step = frame[LEVELS] / peak * frame[PER_REACH]
+        per_step = frame[LEVELS] / peak * per_unit
         for j in range(0, width, LANES):
-            value = _residual(point, frame, j) * per_step
+            value = offsets(point, frame, j) * per_step
             level = vec.nearest_whole(value)
             errors = vec.multiply_add(value - level, value - level, errors)
             sums += level
-            vec.store(
-                pointing_to(code, code_type), j, vec.convert(vec.convert(level, int32) + shift, code_type)
-            )
+            levels = vec.convert(vec.convert(level, int32) + shift, code_type)
+            vec.store(pointing_to(code, code_type), j, levels)
         return square, peak / frame[LEVELS], math.sqrt(vec.lane_sum(errors)), vec.lane_sum(sums)
 
+    return round_at_own_scale
+
+
+@inline
+def _doubt(frame: Pointer, length: float, error: float) -> float:
+    """The codes give x·q to within e_x |q| + |x̂| e_q, here in steps."""
+    doubt = (frame[ERROR] + SINGLE_MARGIN * frame[LENGTH]) * length + frame[LENGTH] * error * 1.001
+    return float(int(doubt) + 2)
+
+
+def _dot_encoders(name: str, code_type: types.Type, row_shift: int) -> tuple[Plugin, Plugin]:
+    """For |x - q|² = |x|² + |q|² - 2 x·q."""
+    round_at_own_scale = _own_scale_rounder(code_type, _residual)
+
     def row(point: Pointer, width: int, frame: Pointer, code: Pointer, terms: Pointer) -> None:
-        square, step, error, _ = round_at_own_scale(point, width, frame, code, row_shift)
+        square, step, error, _ = round_at_own_scale(point, width, frame, frame[PER_REACH], code, row_shift)
         # A row too long for float32 is still at least this far from any query that the filter takes.
         terms[FIRST] = square * (1 - SINGLE_MARGIN) if step > 0 else 5 * HUGE
         terms[SECOND], terms[ERROR] = step, error
         terms[LENGTH] = math.sqrt(square) / step + error if step > 0 else 0.0
 
     def query(point: Pointer, width: int, frame: Pointer, code: Pointer, gauge: Pointer) -> None:
-        square, step, error, total = round_at_own_scale(point, width, frame, code, 0)
+        square, step, error, total = round_at_own_scale(point, width, frame, frame[PER_REACH], code, 0)
         if not square < HUGE / 10:
             _set_gauge(gauge, 0.0, -math.inf, 1.0, math.inf)
             return
-        length = math.sqrt(square) / step
-        doubt = float(
-            int((frame[ERROR] + SINGLE_MARGIN * frame[LENGTH]) * length + frame[LENGTH] * error * 1.001) + 2
-        )
-        margin = 1e-10 * square + 1e-20
+        doubt, margin = _doubt(frame, math.sqrt(square) / step, error), 1e-10 * square + 1e-20
         _set_gauge(gauge, -2 * step, square - margin, frame[REACH] * frame[REACH], 2 * margin)
         pointing_to(gauge, int32)[START] = int(doubt - row_shift * total)  # may wrap; the sum then wraps back
         gauge[PER_FIRST], gauge[PER_SECOND] = 3 * SINGLE_MARGIN, 4.001 * step * doubt
@@ -103,9 +118,37 @@ def _dot_encoders(name: str, code_type: types.Type, row_shift: int) -> tuple[Plu
     return Plugin(ENCODE, row, f"{name}_row"), Plugin(ENCODE, query, f"{name}_query")
 
 
+def _product_encoders(name: str, code_type: types.Type, row_shift: int) -> tuple[Plugin, Plugin]:
+    """For -x·q = -c·q - (x - c)·q, with the centre c. A query is not centred, so its length is no matter."""
+    round_row, round_query = (_own_scale_rounder(code_type, offsets) for offsets in (_residual, _uncentred))
+
+    def row(point: Pointer, width: int, frame: Pointer, code: Pointer, terms: Pointer) -> None:
+        square, step, error, _ = round_row(point, width, frame, frame[PER_REACH], code, row_shift)
+        terms[FIRST], terms[SECOND], terms[ERROR] = 0.0, step, error
+        terms[LENGTH] = math.sqrt(square) / step + error if step > 0 else 0.0
+        if step == 0:  # Too long for float32, so nothing is known of it.
+            terms[FIRST], frame[IS_IRREGULAR] = -math.inf, 1.0
+
+    def query(point: Pointer, width: int, frame: Pointer, code: Pointer, gauge: Pointer) -> None:
+        peak, centre = largest_magnitude(point, point, width), at(frame, CENTRE)
+        size, unit = summed_products(centre, point, width), frame[REACH] * peak
+        if not (1e-140 < peak < 1e100 and size < 1e290 and size / unit < 1e200):
+            _set_gauge(gauge, 0.0, -math.inf, 1.0, math.inf)
+            return
+        square, step, error, total = round_query(point, width, frame, 1 / peak, code, 0)
+        doubt, margin = _doubt(frame, math.sqrt(square) / step, error), 1e-10 * size / unit + 1e-20
+        _set_gauge(gauge, -step, -dot(centre, point, width) / unit - margin, unit, 2 * margin)
+        pointing_to(gauge, int32)[START] = int(doubt - row_shift * total)
+        gauge[PER_SECOND] = 2.001 * step * doubt
+
+    return Plugin(ENCODE, row, f"{name}_row"), Plugin(ENCODE, query, f"{name}_query")
+
+
 # The byte instruction multiplies unsigned by signed, so rows are stored shifted.
 BYTE_DOT = _dot_encoders("byte_dot", uint8, 128)
 SHORT_DOT = _dot_encoders("short_dot", int16, 0)
+BYTE_PRODUCT = _product_encoders("byte_product", uint8, 128)
+SHORT_PRODUCT = _product_encoders("short_product", int16, 0)
 
 
 @inline

@@ -33,6 +33,10 @@ class Leaves(NamedTuple):
     terms: np.ndarray  # (first, second) x places
 
 
+_NO_PLACES, _NO_CODES = np.empty(0, np.int64), (np.empty((0, 0), np.uint8), np.empty((2, 0), np.float32))
+NO_LEAVES = Leaves(_NO_PLACES, _NO_PLACES, np.empty(0, np.int32), np.empty((0, 0)), *_NO_CODES)
+
+
 class Coder(NamedTuple):
     """A step, as kernels see it. With a `tile` of 0, nothing is filtered."""
 
@@ -42,6 +46,20 @@ class Coder(NamedTuple):
     encode_query: int
     tile: int
     pair_tile: int
+
+
+@inline
+def code_column(panels: np.ndarray, place: int, lane_bytes: int) -> Pointer:
+    """Where the first 32-bit word of a row's code lies."""
+    column = place & (cpu.TILE_BYTES // (4 if lane_bytes == 4 else 8) - 1)
+    return at(pointing_to(at(panels, place - column), int32), column * (lane_bytes >> 2))
+
+
+@inline
+def code_word(word: int, lane_bytes: int) -> int:
+    """How far behind that first word another lies."""
+    shift = lane_bytes >> 3
+    return (word >> shift) * (cpu.TILE_BYTES // 4) + (word & shift)
 
 
 @inline
@@ -91,7 +109,7 @@ def encode_leaves(
     """Fill in the frames, codes and terms of some leaves. Returns the largest rounding error of a point."""
     space, rows, leaves = by_reference(space), by_reference(rows), by_reference(leaves)
     vector, point_buffer, terms = at(samples, 0), at(samples, 1), at(samples, FRAME_SAMPLE + 2)
-    width, panel, words = space.point_width, cpu.TILE_BYTES // coder.lane_bytes, coder.lane_bytes // 4
+    width, lane_bytes = space.point_width, coder.lane_bytes
     code_words, worst_error = pointing_to(at(code), int32), 0.0
     ahead = rows_ahead(rows)
     for leaf in range(first, last):
@@ -118,10 +136,9 @@ def encode_leaves(
             codes.call_encode(coder.encode_row, point, width, frame, at(code), terms)
             leaves.terms[0, place], leaves.terms[1, place] = terms[FIRST], terms[SECOND]
             largest = maximum(load(terms, 0, TERMS), largest)
-            column = place & (panel - 1)
-            target = at(pointing_to(at(leaves.codes, place - column), int32), column * words)
+            target = code_column(leaves.codes, place, lane_bytes)
             for word in range(leaves.codes.shape[1] // 4):
-                target[(word & -words) * panel + (word & (words - 1))] = code_words[word]
+                target[code_word(word, lane_bytes)] = code_words[word]
         store(frame, 0, largest)
         for place in range(start + count, start + (count + WORD_ROWS - 1) // WORD_ROWS * WORD_ROWS):
             leaves.terms[0, place], leaves.terms[1, place] = math.nan, 0.0

@@ -38,6 +38,11 @@ TILE = int64(Bytes, int64, int64, Singles, Singles, Bytes, int64, Floats, Single
 call_tile = caller(TILE)
 
 
+def strip_rows(code_bytes: int) -> int:
+    """Few enough to stay in the cache while all queries of a batch pass over them."""
+    return STRIP_ROWS if code_bytes <= 1024 else WORD_ROWS
+
+
 @inline
 def hit_words(scores: Pointer) -> Pointer:
     return pointing_to(at(scores, STRIP_ROWS + SPARE), int64)
@@ -277,6 +282,8 @@ BYTE_DOT = _step(
     lambda width: min(127, math.isqrt(2**30 // width)),
 )  # fmt: skip
 DOT = BYTE_DOT if cpu.HAS_BYTE_DOT else SHORT_DOT
+_row, _query = codes.BYTE_PRODUCT if cpu.HAS_BYTE_DOT else codes.SHORT_PRODUCT
+PRODUCT = DOT._replace(name="product", norm=0, encode_row=_row, encode_query=_query)
 SUM = _step("sum", 1, 8, 8, codes.SUM, _add_gaps, _sum_score)
 MAX = _step("max", math.inf, 8, 4, codes.MAX, _keep_largest_gap, _max_score)
 GAPS = _step(

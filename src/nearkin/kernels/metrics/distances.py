@@ -45,6 +45,7 @@ def _fold(term: Callable[..., Lanes], *, largest: bool = False) -> Any:
 
 dot = _fold(lambda x, q: x * q)
 squared_gaps = _fold(lambda x, q: (x - q) * (x - q))
+summed_products = _fold(lambda x, q: vec.absolute(x * q))
 _summed_gaps = _fold(lambda x, q: vec.absolute(x - q))
 _largest_gap = _fold(lambda x, q: vec.absolute(x - q), largest=True)
 _unequal = _fold(lambda x, q: vec.convert(x != q, float64))
@@ -165,6 +166,11 @@ def cosine(x: Pointer, q: Pointer, width: int, settings: Pointer) -> float:
     """Takes unit vectors. The difference keeps small angles; the product gives right angles exactly 1."""
     similarity = dot(x, q, width)
     return min(1.0 - similarity, 2.0) if similarity < 0.25 else 0.5 * squared_gaps(x, q, width)
+
+
+@distance
+def inner_product(x: Pointer, q: Pointer, width: int, settings: Pointer) -> float:
+    return 0.0 - dot(x, q, width)  # Never -0.0.
 
 
 @distance

@@ -177,6 +177,12 @@ def load(pointer: types.Type, _offset: types.Type, lanes: types.Type) -> Descrip
 
 
 @instruction
+def lane_numbers(lanes: types.Type) -> Description:
+    vector = Vector(types.int32, lanes.literal_value)
+    return vector, lambda builder, _: llvm_type(builder, vector)(list(range(vector.lanes)))
+
+
+@instruction
 def first_lanes(count_type: types.Type, lanes: types.Type) -> Description:
     counter = Vector(types.int32, lanes.literal_value)
 
@@ -263,6 +269,14 @@ def mask_bits(mask: Vector) -> Description:
         return builder.zext(builder.bitcast(value, ir.IntType(mask.lanes)), ir.IntType(64))
 
     return types.int64, emit
+
+
+@instruction
+def bits_mask(_bits: types.Type) -> Description:
+    """The reverse of `mask_bits`, for 64 lanes."""
+    return Vector(types.boolean, 64), lambda builder, bits: builder.bitcast(
+        bits, ir.VectorType(ir.IntType(1), 64)
+    )
 
 
 @instruction

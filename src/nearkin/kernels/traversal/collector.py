@@ -44,6 +44,11 @@ class Members(NamedTuple):
     first_id: int  # if the ids count up from it without a gap, which saves looking them up; else -1
     is_live: np.ndarray  # empty if all are
     next_copy: np.ndarray  # the next identical row, or -1; empty if copies are offered one by one
+    live_count: int
+    select: int  # the plug-in that keeps other rows from the tile, or 0 if all are live
+
+
+NO_MEMBERS = Members(np.empty(0, np.int64), -1, np.empty(0, np.bool_), np.empty(0, np.int32), 0, 0)
 
 
 class Scale(NamedTuple):
@@ -251,12 +256,8 @@ def settle(job: Collecting, slot: int) -> None:
 
 @inline
 def offer(job: Collecting, slot: int, added: int, has_upper_bounds: bool) -> None:
-    """Take the offers that were written to `free_places`."""
-    state, k, is_live = job.pending.slots[slot], depth(job), job.members.is_live
-    if is_live.size:
-        _, highs, rows = free_places(job, slot)
-        for i in range(added):
-            highs[i] = highs[i] if is_live[rows[i]] else math.inf
+    """Take the offers that were written to `free_places`. Each must be live, or have a live copy."""
+    state, k = job.pending.slots[slot], depth(job)
     state.count += added
     if state.count >= state.review_at:
         if not (has_upper_bounds and wants_upper_bounds(job)) or _tighten(job, slot) > 3 * k + 128:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.kernels.filters.leaves import Coder, Leaves
+from nearkin.kernels.filters.subsets import Selected
 from nearkin.kernels.metrics.distances import call_distance
 from nearkin.kernels.metrics.points import MetricSpace, Rows, fetch, read_vector
 from nearkin.kernels.runtime.pointers import at
@@ -30,6 +31,7 @@ class Batch(NamedTuple):
     codes: np.ndarray  # by position among a leaf's visitors, like `gauges`
     gauges: np.ndarray
     scores: np.ndarray  # TILE_QUERIES x SCORE_STRIDE
+    selected: Selected
 
 
 class RowLayout(NamedTuple):

@@ -85,18 +85,23 @@ def _descend(job: Job, size: int) -> None:
 
 @inline
 def _verify_every_row(job: Job, size: int) -> None:
-    total = job.members.ids.size
+    """Or only those that the leaves list, if they list any."""
+    listed, total = job.layout.leaves.rows, job.members.live_count
     for start in range(0, total, STRIP_ROWS):
         count = min(STRIP_ROWS, total - start)
         for slot in range(0 if is_set(at(job.stop)) else size):
             lows, highs, rows = collector.free_places(job, slot)
             for i in range(count):
-                lows[i], highs[i], rows[i] = 0.0, math.inf, start + i
+                lows[i], highs[i], rows[i] = (
+                    -math.inf,
+                    math.inf,
+                    listed[start + i] if listed.size else start + i,
+                )
             collector.offer(job, slot, count, False)
 
 
 @inline
-def _load_query(job: Job, queries: Rows, slot: int, query: int) -> None:
+def load_query(job: Job, queries: Rows, slot: int, query: int) -> None:
     layout, batch = job.layout, job.batch
     batch.is_regular[slot] = read_vector(layout.space, queries, query, at(batch.vectors, slot))
     point, error = embed_vector(layout.space, at(batch.vectors, slot), at(batch.points, slot))
@@ -125,7 +130,7 @@ def search(job: Job, queries: Rows, order: np.ndarray, homes: np.ndarray) -> Non
             upcoming = order[min(first + slot + 12, order.size - 1)]
             fetch(queries, upcoming)
             prefetch(at(job.answers.counts, upcoming))
-            _load_query(job, queries, slot, order[first + slot])
+            load_query(job, queries, slot, order[first + slot])
             if layout.tree.nodes.size:
                 keys = at(batch.keys, MOST_KEYS)
                 batch.homes[slot] = homes[first + slot] if homes.size else home_leaf(layout.tree.nodes, keys)

@@ -1,9 +1,10 @@
 """The sparse search: an inverted index bounds every distance, and the dense formulas verify."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import uint64
+from numba import uint8, uint64
 
 from nearkin.kernels.metrics.distances import LANES, call_distance
 from nearkin.kernels.metrics.points import MetricSpace, call_prepare
@@ -11,12 +12,12 @@ from nearkin.kernels.runtime import vectors as vec
 from nearkin.kernels.runtime.compiler import inline, lean
 from nearkin.kernels.runtime.hints import Lanes
 from nearkin.kernels.runtime.jit import lean_kernel
-from nearkin.kernels.runtime.pointers import at, by_reference, is_set, prefetch
+from nearkin.kernels.runtime.pointers import at, by_reference, is_set, pointing_to, prefetch
 from nearkin.kernels.traversal import collector
 from nearkin.kernels.traversal.collector import Answers, Members, Pending, Scale
 
 # How a distance follows from two rows' sizes and a sum over the columns that they share.
-UNFILTERED, COSINE, SQUARES, ABSOLUTES, UNEQUAL, JACCARD, DICE = range(7)
+UNFILTERED, COSINE, PRODUCT, SQUARES, ABSOLUTES, UNEQUAL, JACCARD, DICE = range(8)
 BLOCK = 32
 STRIP = 2048
 _NEGATIVE_ZERO = 1 << 63
@@ -130,28 +131,38 @@ def _offer_rows(job: SparseJob, slot: int, query: int, start: int) -> None:
     rule, state, members = job.rule, job.pending.slots[slot], job.members
     sums, sizes, bounds = at(job.sums), at(job.rows.sizes, start), at(job.vectors, 2)
     count, query_size = min(STRIP, members.ids.size - start), job.queries.sizes[query]
-    # Under these metrics all rows that share nothing tie at 1, and only the first few can be wanted.
-    is_capped = collector.wants_upper_bounds(job) and (rule == COSINE or (rule >= JACCARD and query_size > 0))
+    # Under these metrics all rows that share nothing tie, and only the first few can be wanted.
+    is_capped = collector.wants_upper_bounds(job) and (
+        COSINE <= rule <= PRODUCT or (rule >= JACCARD and query_size > 0)
+    )
     for row in range(0, count, BLOCK):
         shared, size = vec.load(sums, row, BLOCK), vec.load(sizes, row, BLOCK) + query_size
         vec.store(sums, row, vec.splat(-0.0, BLOCK))
         distance, doubt = size - shared * 2.0, size * 1e-9
-        if rule >= JACCARD:
+        if rule == UNFILTERED:
+            doubt = doubt + math.inf
+        elif rule == PRODUCT:
+            distance, doubt = shared * -1.0, (vec.load(sizes, row, BLOCK) * query_size) * 1e-9
+        elif rule >= JACCARD:
             distance = distance / vec.maximum(size - shared if rule == JACCARD else size, 1.0)
             doubt = vec.zeros_like(size)
         # Overflow gives NaN, which must pass.
         hits = ~vec.mask_bits(distance - doubt > state.limit) & ((1 << min(BLOCK, count - row)) - 1)
         strangers = vec.mask_bits(vec.reinterpret(shared, uint64) == uint64(_NEGATIVE_ZERO))
         hits &= ~strangers if is_capped and job.strangers_seen[slot] >= collector.depth(job) else -1
+        if hits and members.is_live.size:
+            is_live = pointing_to(at(members.is_live), uint8)
+            hits &= vec.mask_bits(
+                vec.load_where(is_live, start + row, vec.first_lanes(count - row, BLOCK)) != 0
+            )
         if hits:
-            vec.store(bounds, 0, vec.maximum(distance - doubt, 0.0))
+            vec.store(bounds, 0, vec.maximum(distance - doubt, -math.inf))
             vec.store(bounds, BLOCK, distance + doubt)
             (lows, highs, rows), added = collector.free_places(job, slot), vec.count_bits(hits)
             for hit in range(added):
                 i, hits = vec.lowest_bit(hits), hits & (hits - 1)
                 lows[hit], highs[hit], rows[hit] = bounds[i], bounds[BLOCK + i], start + row + i
-                is_live = members.is_live.size == 0 or members.is_live[rows[hit]]
-                job.strangers_seen[slot] += (strangers >> i) & is_live
+                job.strangers_seen[slot] += (strangers >> i) & 1
             collector.offer(job, slot, added, rule != UNFILTERED)
 
 

@@ -5,7 +5,8 @@ import math
 from numba import float32
 
 from nearkin.kernels.filters import codes, tiles
-from nearkin.kernels.filters.tiles import STRIP_ROWS, TILE_QUERIES, WORD_ROWS, WORDS
+from nearkin.kernels.filters.subsets import call_select
+from nearkin.kernels.filters.tiles import TILE_QUERIES, WORD_ROWS, WORDS
 from nearkin.kernels.runtime import vectors as vec
 from nearkin.kernels.runtime.compiler import inline, lean
 from nearkin.kernels.runtime.hints import Pointer
@@ -17,7 +18,7 @@ from nearkin.kernels.traversal.ordering import quick_kth_bound
 
 @inline
 def _set_threshold(gauge: Pointer, limit: float) -> float:
-    threshold = limit * gauge[codes.PER_UNIT] - gauge[codes.OFFSET]
+    threshold = max(limit * gauge[codes.PER_UNIT] - gauge[codes.OFFSET], -codes.HUGE)
     # With a margin, so that float32 cannot round it down.
     single = pointing_to(gauge, float32)[codes.THRESHOLD] = float32(threshold + abs(threshold) * 2e-7 + 1e-30)
     return single
@@ -25,10 +26,16 @@ def _set_threshold(gauge: Pointer, limit: float) -> float:
 
 @inline
 def _offer_hits(
-    job: Job, slot: int, frame: Pointer, gauge: Pointer, scores: Pointer, start: int, count: int
+    job: Job,
+    slot: int,
+    frame: Pointer,
+    gauge: Pointer,
+    scores: Pointer,
+    strip: tuple[Pointer, ...],
+    count: int,
 ) -> None:
     """Offer the rows of one strip whose scores are within the query's threshold."""
-    leaves, state, k, words = job.layout.leaves, job.pending.slots[slot], depth(job), tiles.hit_words(scores)
+    state, k, words = job.pending.slots[slot], depth(job), tiles.hit_words(scores)
     has_upper_bounds = job.layout.is_monotone & job.batch.is_regular[slot] & (frame[codes.IS_IRREGULAR] == 0)
     offset, unit = gauge[codes.OFFSET], gauge[codes.UNIT]
     per_first, per_second = gauge[codes.PER_FIRST], gauge[codes.PER_SECOND]
@@ -36,7 +43,7 @@ def _offer_hits(
     hits = vec.lane_sum(
         vec.where(vec.first_lanes(count >> 6, WORDS), vec.bit_counts(vec.load(words, 0, WORDS)), 0)
     )
-    if hits > 2 * k + 8 and has_upper_bounds and wants_upper_bounds(job) and job.members.is_live.size == 0:
+    if hits > 2 * k + 8 and has_upper_bounds and wants_upper_bounds(job):
         # So many hits set a better limit among themselves, which is cheaper than offering them all.
         score = quick_kth_bound(scores, count, k)
         if score < codes.HUGE:
@@ -46,7 +53,7 @@ def _offer_hits(
         for word in range(count >> 6):
             words[word] = vec.mask_bits(vec.load(scores, word * WORD_ROWS, WORD_ROWS) <= threshold)
             hits += vec.count_bits(words[word])
-    firsts, seconds, places = at(leaves.terms, 0, start), at(leaves.terms, 1, start), at(leaves.rows, start)
+    _, firsts, seconds, places = strip
     lows, highs, rows = free_places(job, slot)
     remaining = tiles.words_with_hits(scores, count)
     for hit in range(hits):  # One flat loop, so that only its end is mispredicted.
@@ -56,37 +63,57 @@ def _offer_hits(
         low = scores[i] + offset
         high = low + per_first * firsts[i] + per_second * seconds[i] + spread
         lows[hit], rows[hit] = low * unit, places[i]
-        highs[hit] = high * unit if scores[i] < codes.HUGE else math.inf
+        highs[hit] = high * unit if abs(scores[i]) < codes.HUGE else math.inf
     offer(job, slot, hits, has_upper_bounds)
     _set_threshold(gauge, state.limit)
 
 
+@inline
+def _encode_visitors(job: Job, frame: Pointer, visitor_count: int) -> None:
+    batch, encode, width = job.batch, job.layout.coder.encode_query, job.layout.space.point_width
+    for i in range(visitor_count):
+        slot, gauge = batch.visitors[i], at(batch.gauges, i)
+        codes.call_encode(encode, at(batch.points, slot), width, frame, at(batch.codes, i), gauge)
+        _set_threshold(gauge, job.pending.slots[slot].limit)
+
+
+@inline
+def _strip(job: Job, start: int, last: int, visitor_count: int) -> tuple[tuple[Pointer, ...], int, int]:
+    """The codes, two terms and rows from `start` on; their padded number; and where the next strip starts."""
+    leaves, members, out = job.layout.leaves, job.members, job.batch.selected
+    row_codes, firsts = at(leaves.codes, start), at(leaves.terms, 0, start)
+    seconds, rows = at(leaves.terms, 1, start), at(leaves.rows, start)
+    count = min(out.rows.size, (last - start + WORD_ROWS - 1) & -WORD_ROWS)
+    following = start + count
+    if members.select:
+        lane_bytes, firsts = job.layout.coder.lane_bytes, at(out.terms, 0)
+        following, count, is_packed = call_select(
+            members.select, leaves, members, out, start, last, lane_bytes, visitor_count
+        )
+        if is_packed:
+            row_codes, seconds, rows = at(out.codes), at(out.terms, 1), at(out.rows)
+    return (row_codes, firsts, seconds, rows), count, following
+
+
 @lean
 def visit(job: Job, leaf: int, visitor_count: int) -> None:
-    """Filter one leaf's rows for the first slots in `batch.visitors`."""
+    """Filter one leaf's live rows for the first slots in `batch.visitors`."""
     leaves, coder, batch = job.layout.leaves, job.layout.coder, job.batch
-    visitors, frame, first = at(batch.visitors), at(leaves.frames, leaf), leaves.starts[leaf]
-    last, lanes = first + leaves.counts[leaf], leaves.codes.shape[1] // coder.lane_bytes
-    for i in range(visitor_count if last > first else 0):
-        gauge, point = at(batch.gauges, i), at(batch.points, visitors[i])
-        codes.call_encode(
-            coder.encode_query, point, job.layout.space.point_width, frame, at(batch.codes, i), gauge
-        )
-        _set_threshold(gauge, job.pending.slots[visitors[i]].limit)
-    strip = STRIP_ROWS if leaves.codes.shape[1] <= 1024 else WORD_ROWS
-    for start in range(first, last, strip):
-        count = min(strip, (last - start + WORD_ROWS - 1) // WORD_ROWS * WORD_ROWS)
-        for group in range(0, visitor_count, TILE_QUERIES):
+    visitors, frame, start = at(batch.visitors), at(leaves.frames, leaf), leaves.starts[leaf]
+    last, lanes, is_encoded = start + leaves.counts[leaf], leaves.codes.shape[1] // coder.lane_bytes, False
+    while start < last and not is_set(at(job.stop)):
+        strip, count, start = _strip(job, start, last, visitor_count)
+        if count and not is_encoded:
+            _encode_visitors(job, frame, visitor_count)
+            is_encoded = True
+        for group in range(0, visitor_count if count else 0, TILE_QUERIES):
             size = min(TILE_QUERIES, visitor_count - group)
             found = ((1 << size) - 1) & tiles.call_tile(
-                coder.tile if size > 2 else coder.pair_tile, at(leaves.codes, start), lanes, count,
-                at(leaves.terms, 0, start), at(leaves.terms, 1, start),
+                coder.tile if size > 2 else coder.pair_tile, strip[0], lanes, count, strip[1], strip[2],
                 at(batch.codes, group), batch.codes.shape[1], at(batch.gauges, group), at(batch.scores),
             )  # fmt: skip
             while found and not is_set(at(job.stop)):
                 i = vec.lowest_bit(found)
                 found &= found - 1
                 gauge, scores = at(batch.gauges, group + i), at(batch.scores, i)
-                _offer_hits(job, visitors[group + i], frame, gauge, scores, start, count)
-        if is_set(at(job.stop)):
-            return
+                _offer_hits(job, visitors[group + i], frame, gauge, scores, strip, count)

@@ -3,4 +3,4 @@
 from collections.abc import Callable
 from typing import Any
 
-UPGRADES: dict[str, Callable[[Any], dict[str, Any]]] = {"Index": dict}
+UPGRADES: dict[str, Callable[[Any], dict[str, Any]]] = {"Index": lambda state: {"has_keys": False, **state}}

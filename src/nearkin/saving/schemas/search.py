@@ -13,7 +13,9 @@ SCHEMAS = {
             "n_jobs": "the threads asked for",
             "sparse": "whether the rows are sparse",
             "next_id": "the id of the next row to be added",
-            "segments": "for each, `ids` and `rows`: an array, or `values`, `columns` and `starts`",
+            "has_keys": "whether the rows have keys",
+            "segments": "for each, `ids`, `keys`, what its `searcher` keeps, and `rows`: an array, "
+            "or `values`, `columns` and `starts`",
         },
     ),
 }

@@ -11,7 +11,7 @@ import numpy as np
 from nearkin.kernels.filters.tiles import BYTE_DOT, SHORT_DOT
 from nearkin.kernels.traversal.tree import MOST_KEYS
 from nearkin.search.arrays import is_read_only_map
-from nearkin.search.dense.layout import choose_step, code_bytes
+from nearkin.search.dense.layout import SCAN_LEAF_ROWS, choose_step, code_bytes
 from nearkin.search.dense.probe import probe
 from nearkin.search.metrics.fitted import Metric
 from nearkin.search.protocols import Plan
@@ -79,3 +79,14 @@ def choose(
     # In few dimensions, neighbours lie close together even by the measure of a leaf.
     is_fine |= may_refine and shape.dimension < 6 and width <= 128
     return Plan("tree", reason, (tree + collect) / 1e9, _leaf_rows(shape.dimension, rows, width, k), is_fine)
+
+
+def is_small_subset(plan: Plan | None, shape: tuple[int, ...], live: int, query_count: int, k: int) -> bool:
+    """Whether verifying every live row takes less than picking them out of the codes."""
+    rows, width = shape
+    passed = rows
+    if plan and plan.leaf_rows and width <= 8:  # A tree stops where it has found k of them.
+        passed = min(rows, 4 * (plan.leaf_rows + k * rows // live))
+    picking = passed * 0.05 + min(passed * (0.1 + 0.025 * width), live * (10 + width))
+    visiting = (1 + passed / ((plan and plan.leaf_rows) or SCAN_LEAF_ROWS)) * (150 + width)
+    return (live - k) * (12 + 0.25 * width) < picking / min(query_count, 200) + visiting + 100 * k

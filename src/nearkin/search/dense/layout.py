@@ -6,22 +6,20 @@ import numpy as np
 
 from nearkin.kernels.filters import tiles
 from nearkin.kernels.filters.codes import CENTRE
-from nearkin.kernels.filters.leaves import FRAME_SAMPLE, Coder, Leaves, encode_leaves
+from nearkin.kernels.filters.leaves import FRAME_SAMPLE, NO_LEAVES, Coder, Leaves, encode_leaves
 from nearkin.kernels.filters.tiles import WORD_ROWS, Step
 from nearkin.kernels.metrics.points import Rows, reader
 from nearkin.kernels.traversal.copies import link_copies
 from nearkin.kernels.traversal.job import RowLayout
+from nearkin.kernels.traversal.tree import Tree
 from nearkin.search.arrays import aligned_empty, aligned_zeros
 from nearkin.search.dense.tree import NO_PICKS, NO_TREE, grow_tree, sort_by_leaf
 from nearkin.search.metrics.fitted import Metric
 from nearkin.search.metrics.formulas import padded
-from nearkin.search.request import NO_IDS
 from nearkin.search.threads import map_chunks
 
 SCAN_LEAF_ROWS = 4096
 _NO_CODER = Coder(4, 0, 0, 0, 0, 0)
-_NO_CODES = np.empty((0, 0)), np.empty((0, 0), np.uint8), np.empty((2, 0), np.float32)
-_NO_LEAVES = Leaves(NO_IDS, NO_IDS, NO_PICKS, *_NO_CODES)
 _HASH_SEEDS = np.random.default_rng(0).integers(2**63, size=8, dtype=np.uint64)
 
 
@@ -66,17 +64,15 @@ def code_bytes(step: Step, width: int) -> int:
 
 
 def unfiltered_layout(metric: Metric, matrix: np.ndarray) -> RowLayout:
-    return RowLayout(metric.space, as_rows(matrix), _NO_CODER, _NO_LEAVES, NO_TREE, 0.0, False)
+    return RowLayout(metric.space, as_rows(matrix), _NO_CODER, NO_LEAVES, NO_TREE, 0.0, False)
 
 
 def coded_layout(
     metric: Metric, matrix: np.ndarray, picks: np.ndarray, step: Step, tree_leaf_rows: int, threads: int
 ) -> RowLayout:
     """Code the picked rows, under a tree unless `tree_leaf_rows` is 0."""
-    assert metric.formula is not None
-    space, rows, width = metric.space, as_rows(matrix), metric.space.point_width
     if tree_leaf_rows:
-        tree, homes = grow_tree(space, rows, picks, step.norm, tree_leaf_rows, threads)
+        tree, homes = grow_tree(metric.space, as_rows(matrix), picks, step.norm, tree_leaf_rows, threads)
         counts = np.bincount(homes, minlength=len(tree.nodes))
         starts, order = sort_by_leaf(picks, homes, counts, WORD_ROWS)
     else:
@@ -85,6 +81,21 @@ def coded_layout(
         starts = starts[np.argsort(np.arange(len(starts)) * 0.618034 % 1)]
         tree, order = NO_TREE._replace(norm=float(step.norm)), picks
         counts = np.minimum(len(picks) - starts, SCAN_LEAF_ROWS)
+    return code_leaves(metric, matrix, step, tree, (starts, counts, order), threads)
+
+
+def code_leaves(
+    metric: Metric,
+    matrix: np.ndarray,
+    step: Step,
+    tree: Tree,
+    leaf_rows: tuple[np.ndarray, ...],
+    threads: int,
+) -> RowLayout:
+    """`leaf_rows` has the first three fields of `Leaves`."""
+    assert metric.formula is not None
+    space, rows, width = metric.space, as_rows(matrix), metric.space.point_width
+    starts, counts, order = leaf_rows
     places = -(-len(order) // WORD_ROWS) * WORD_ROWS
     frames, terms = np.zeros((len(starts), CENTRE + padded(width))), aligned_empty((2, places), np.float32)
     leaves = Leaves(
@@ -99,6 +110,6 @@ def coded_layout(
             space, rows, coder, leaves, first, last, samples, np.zeros(2 * padded(width), np.uint8)
         )
 
-    chunks = max(1, len(picks) * (width + 40) // 1_500_000)
+    chunks = max(1, len(order) * (width + 40) // 1_500_000)
     errors = map_chunks(encode, len(starts), -(-len(starts) // chunks), threads)
     return RowLayout(space, rows, coder, leaves, tree, max(errors), metric.formula.is_monotone)

@@ -1,30 +1,43 @@
 """Search dense rows with the compiled kernels."""
 
+import math
 import threading
 
 import numpy as np
 
 from nearkin.kernels.filters.codes import GAUGE_SIZE
-from nearkin.kernels.filters.tiles import SCORE_STRIDE, SHORT_DOT, TILE_QUERIES
+from nearkin.kernels.filters.leaves import NO_LEAVES
+from nearkin.kernels.filters.subsets import Selected
+from nearkin.kernels.filters.tiles import SCORE_STRIDE, SHORT_DOT, TILE_QUERIES, strip_rows
 from nearkin.kernels.traversal.collector import Members, Pending, allocate_pending
 from nearkin.kernels.traversal.job import MOST_SLOTS, Batch, Job, RowLayout
 from nearkin.kernels.traversal.scan import search
 from nearkin.kernels.traversal.tree import MOST_KEYS, MOST_LEVELS
 from nearkin.search.arrays import aligned_empty, aligned_zeros
-from nearkin.search.dense.choice import Method, choose, improves_on
-from nearkin.search.dense.layout import as_rows, choose_step, coded_layout, distinct_rows, unfiltered_layout
+from nearkin.search.dense.choice import Method, choose, improves_on, is_small_subset
+from nearkin.search.dense.layout import (
+    as_rows,
+    choose_step,
+    coded_layout,
+    distinct_rows,
+    unfiltered_layout,
+)
 from nearkin.search.dense.tree import NO_PICKS, order_queries
 from nearkin.search.metrics.fitted import Metric
 from nearkin.search.metrics.formulas import padded
-from nearkin.search.protocols import Plan
+from nearkin.search.protocols import Plan, SegmentSearcher
 from nearkin.search.request import LONG_WORK_VALUES, Request
 from nearkin.search.threads import NEVER_STOP, ProcessLock
 
+type _Built = tuple[Plan, RowLayout, np.ndarray]  # with each row's next copy
 _FEW = np.arange(24, dtype=np.int32)
+_STEADY_QUERIES, _USUAL_K = 10_000_000, 10
 _recent = threading.local()
 
 
 def _allocate_batch(slots: int, width: int, is_embedded: bool, code_bytes: int) -> Batch:
+    strip = strip_rows(code_bytes)
+    panels, terms = aligned_empty((strip, code_bytes), np.uint8), aligned_empty((2, strip), np.float32)
     vectors = aligned_zeros((slots + 1, width), np.float64)
     return Batch(
         vectors=vectors,
@@ -41,10 +54,11 @@ def _allocate_batch(slots: int, width: int, is_embedded: bool, code_bytes: int) 
         codes=np.zeros((slots + TILE_QUERIES, code_bytes + 16), np.uint8),
         gauges=np.zeros((slots + TILE_QUERIES, GAUGE_SIZE)),
         scores=aligned_empty((TILE_QUERIES, SCORE_STRIDE), np.float32),
+        selected=Selected(np.empty(strip, np.int32), panels, terms),
     )
 
 
-def _workspace(kept: threading.local, layout: RowLayout, slots: int, k: int) -> tuple[Pending, Batch]:
+def workspace(kept: threading.local, layout: RowLayout, slots: int, k: int) -> tuple[Pending, Batch]:
     """Each thread keeps its last workspace, since allocating one takes longer than a small search."""
     space = layout.space
     key = (slots, k, space.width, space.embed, layout.coder.encode_query)
@@ -63,14 +77,23 @@ def _slot_count(queries: int, threads: int, k: int, width: int) -> int:
     return min(queries, -(-queries // (batches * TILE_QUERIES)) * TILE_QUERIES)
 
 
-class DenseSearcher:
+class DenseSearcher(SegmentSearcher):
     """Builds codes and trees when the queries seen so far have made them worth their cost."""
 
     def __init__(self, metric: Metric, matrix: np.ndarray, method: Method) -> None:
         self._metric, self._matrix, self._method = metric, matrix, method
-        self._built: tuple[Plan, RowLayout, np.ndarray] | None = None
-        self._queries_seen = self._reconsider_at = 0
+        self._built: _Built | None = None
+        self._queries_seen, self._reconsider_at = 0, 0.0
         self._building = ProcessLock()
+
+    def adopt(self, layout: RowLayout) -> None:
+        """From now on, scan these leaves, which hold every row."""
+        seconds = (2000 + len(self._matrix) * (0.05 + 0.0025 * layout.leaves.codes.shape[1])) / 1e9
+        self._built = Plan("scan", "the rows are coded already", seconds), layout, NO_PICKS
+        self._reconsider_at = math.inf
+
+    def build(self, threads: int) -> None:
+        self._prepare(self._matrix[:0], min(_USUAL_K, len(self._matrix)), _STEADY_QUERIES, threads)
 
     def plan(self, queries: np.ndarray, k: int, later_queries: int = 0) -> Plan:
         seen = self._queries_seen + len(queries) + later_queries
@@ -88,21 +111,35 @@ class DenseSearcher:
         picks, next_copy = distinct_rows(matrix)
         return coded_layout(metric, matrix, picks, step, plan.leaf_rows, threads), next_copy
 
-    def _prepare(self, request: Request) -> tuple[Plan, RowLayout, np.ndarray]:
+    def _prepare(self, queries: np.ndarray, k: int, later_queries: int, threads: int) -> _Built:
         with self._building:
-            plan = self.plan(request.queries, request.answers.ids.shape[1], request.later_queries)
+            plan = self.plan(queries, k, later_queries)
             if self._built is None or plan is not self._built[0]:
-                self._built = plan, *self._build(plan, request.threads)
-            self._reconsider_at = 2 * (self._queries_seen + len(request.queries) + request.later_queries)
+                self._built = plan, *self._build(plan, threads)
+            seen = self._queries_seen + len(queries) + later_queries
+            self._reconsider_at = max(self._reconsider_at, 2 * seen)
             return self._built
 
-    def search(self, request: Request, members: Members) -> None:
-        count, k = request.answers.ids.shape
-        built = self._built
-        if built is None or self._queries_seen + count + request.later_queries >= self._reconsider_at:
-            built = self._prepare(request)
+    def _listing(self, members: Members) -> _Built:
+        """Verify the live rows, and no others."""
+        listed = NO_LEAVES._replace(rows=np.flatnonzero(members.is_live).astype(np.int32))
+        plan = Plan(
+            "loop", "few rows are allowed", members.live_count * (12 + self._matrix.shape[1] / 4) / 1e9
+        )
+        return plan, unfiltered_layout(self._metric, self._matrix)._replace(leaves=listed), NO_PICKS
+
+    def _ready(self, request: Request, members: Members) -> _Built:
+        (count, k), built, later = request.answers.ids.shape, self._built, request.later_queries
+        plan = built[0] if built else None
+        if members.select and is_small_subset(plan, self._matrix.shape, members.live_count, count + later, k):
+            return self._listing(members)
+        if built is None or self._queries_seen + count + later >= self._reconsider_at:
+            built = self._prepare(request.queries, k, later, request.threads)
         self._queries_seen += count
-        plan, layout, next_copy = built
+        return self._listing(members) if members.select and built[0].method == "loop" else built
+
+    def search(self, request: Request, members: Members) -> None:
+        (count, k), (plan, layout, next_copy) = request.answers.ids.shape, self._ready(request, members)
         if next_copy.size:
             members = members._replace(next_copy=next_copy)
         queries, matrix, scale = as_rows(request.queries), self._matrix, self._metric.scale
@@ -110,9 +147,7 @@ class DenseSearcher:
         kept = _recent if count * (k + matrix.shape[1] + 200) < 8000 else threading.local()
         if count <= len(_FEW) and count * matrix.size < LONG_WORK_VALUES and not request.advance:
             # Sorting, chunks and threads would take longer than the search.
-            job = Job(
-                layout, members, scale, request.answers, *_workspace(kept, layout, count, k), NEVER_STOP
-            )
+            job = Job(layout, members, scale, request.answers, *workspace(kept, layout, count, k), NEVER_STOP)
             search(job, queries, _FEW[:count], NO_PICKS)
             return
         if plan.leaf_rows and count > len(_FEW):
@@ -125,7 +160,7 @@ class DenseSearcher:
         batches = max(1, min(int(2e-3 / (slots * plan.query_seconds)), count // (8 * slots * threads)))
 
         def work(first: int, last: int, stop: np.ndarray) -> None:
-            job = Job(layout, members, scale, request.answers, *_workspace(kept, layout, slots, k), stop)
+            job = Job(layout, members, scale, request.answers, *workspace(kept, layout, slots, k), stop)
             search(job, queries, order[first:last], homes[first:last])
 
         # A tree usually reads a few leaves, but may have to read them all.

@@ -64,6 +64,8 @@ def _learn(name: str, params: dict[str, Any], rows: Matrix) -> dict[str, Any]:
     """Fill in what the metric takes from the data. `rows` is a NumPy or Dask array."""
 
     def finite_spread(*, is_matrix: bool) -> np.ndarray:
+        if not rows.shape[0]:
+            raise ValueError(f"{name} learns from X, which is empty: give it rows, or V in metric_params")
         if not np.isfinite(values := spread(rows, is_matrix=is_matrix)).all():
             raise ValueError(f"the variance of X overflows, so {name} cannot use it: scale the values down")
         return values

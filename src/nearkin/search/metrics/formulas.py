@@ -121,6 +121,9 @@ FORMULAS: dict[str, Callable[..., Formula | None]] = {
     "mahalanobis": _mahalanobis,
     "cosine": lambda width: _COSINE,
     "correlation": lambda width: replace(_COSINE, prepare=points.centred_unit_length, sparse_rule=None),
+    "inner_product": lambda width: Formula(
+        distances.inner_product, tiles.PRODUCT, sparse_rule=sparse.PRODUCT
+    ),
     "haversine": _haversine,
     "hamming": lambda width: Formula(distances.hamming, tiles.CATEGORIES, width, sparse_rule=sparse.UNEQUAL),
     "jaccard": lambda width: Formula(distances.jaccard, tiles.JACCARD, sparse_rule=sparse.JACCARD),

@@ -8,17 +8,18 @@ lazy from difflib import get_close_matches
 from nearkin.search.arrays import FINITE, Domain
 
 type MetricName = Literal[
-    "braycurtis", "canberra", "chebyshev", "cityblock", "correlation", "cosine", "dice", "euclidean",
-    "hamming", "haversine", "infinity", "jaccard", "jensenshannon", "l1", "l2", "mahalanobis", "manhattan",
-    "matching", "minkowski", "nan_euclidean", "p", "precomputed", "rogerstanimoto", "russellrao",
-    "seuclidean", "sokalmichener", "sokalsneath", "sqeuclidean", "weighted_jaccard", "yule",
+    "braycurtis", "canberra", "chebyshev", "cityblock", "correlation", "cosine", "dice", "dot", "euclidean",
+    "hamming", "haversine", "infinity", "inner_product", "ip", "jaccard", "jensenshannon", "l1", "l2",
+    "mahalanobis", "manhattan", "matching", "minkowski", "nan_euclidean", "p", "precomputed",
+    "rogerstanimoto", "russellrao", "seuclidean", "sokalmichener", "sokalsneath", "sqeuclidean",
+    "weighted_jaccard", "yule",
 ]  # fmt: skip
 type MetricLike = MetricName | Callable[..., float]
 
 NAMES: tuple[MetricName, ...] = get_args(MetricName.__value__)
 _ALIASES: dict[str, MetricName] = {name: name for name in NAMES} | {
     "l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan", "infinity": "chebyshev", "p": "minkowski",
-    "matching": "hamming", "sokalmichener": "rogerstanimoto",
+    "matching": "hamming", "sokalmichener": "rogerstanimoto", "ip": "inner_product", "dot": "inner_product",
 }  # fmt: skip
 # Equal to a name that a caller writes, but never the same object.
 DEFAULT_METRIC: MetricName = type("Default", (str,), {})("euclidean")
@@ -42,7 +43,9 @@ _TRAITS = {
         Domain(0.0, hint="Negative values in data passed to precomputed distance matrix"), is_precomputed=True
     ),
     "haversine": Traits(
-        Domain(-_TURN, _TURN, hint="haversine needs radians, not degrees (see numpy.radians)")
+        Domain(
+            -_TURN, _TURN, hint="haversine needs radians, not degrees (see numpy.radians)", has_latitudes=True
+        )
     ),
     "hamming": Traits(
         Domain(keeps_integers=True, hint="codes beyond 2**53 would be confused; renumber them")
@@ -51,6 +54,7 @@ _TRAITS = {
         Domain(0.0, 1e290, hint="Negative values, and those above 1e290, are not allowed by this metric")
     ),
     "jensenshannon": Traits(Domain(0.0, hint="Negative values are not allowed by this metric")),
+    "inner_product": Traits(may_be_negative=True),
     "nan_euclidean": Traits(Domain(allows_nan=True)),
     **dict.fromkeys(["seuclidean", "mahalanobis"], Traits(learns_from_rows=True)),
     **dict.fromkeys(["rogerstanimoto", "russellrao", "sokalsneath", "yule"], Traits(is_boolean=True)),
