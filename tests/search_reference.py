@@ -1,6 +1,8 @@
 """A slow, obvious search in NumPy, and the awkward data that the engine is compared with it on."""
 
 import numpy as np
+from scipy.spatial.distance import cdist
+from scipy.special import rel_entr
 
 SHAPES = (
     "normal",
@@ -107,6 +109,14 @@ def _one_query(x, q, metric, p=2, w=1.0, V=None, VI=None):
         case "nan_euclidean":
             shared = (~np.isnan(gaps)).sum(axis=1)
             return np.where(shared > 0, _norm(np.nan_to_num(gaps), 2) * np.sqrt(x.shape[1] / shared), np.inf)
+        case "rogerstanimoto" | "russellrao" | "sokalsneath" | "yule":
+            return np.nan_to_num(cdist([q != 0], x != 0, metric)[0])
+        case "braycurtis":
+            return np.where(gaps.any(axis=1), gaps.sum(axis=1) / np.abs(x + q).sum(axis=1), 0)
+        case "jensenshannon":
+            x, q = x / x.sum(axis=1, keepdims=True), q / q.sum()
+            divergence = (rel_entr(x, (x + q) / 2) + rel_entr(q, (x + q) / 2)).sum(axis=1)
+            return np.nan_to_num(np.sqrt(np.maximum(divergence, 0) / 2), nan=np.inf)
         case "canberra":
             return np.nan_to_num(gaps / (np.abs(x) + np.abs(q))).sum(axis=1)
     raise ValueError(metric)
@@ -131,7 +141,9 @@ def assert_exact(index, X, Q, k, metric, **params):
     expected = np.take_along_axis(all_distances(X, Q, metric, **params), ranked_ids, axis=1)
     # Rounding a unit vector moves it by 1e-16, which is not small beside a small angle.
     root = np.sqrt if metric in ("cosine", "correlation") else np.asarray
-    slack = {"cosine": 1e-14, "correlation": 1e-12, "haversine": 1e-14}.get(metric, 1e-305)
+    slack = {"cosine": 1e-14, "correlation": 1e-12, "haversine": 1e-14, "jensenshannon": 3e-8}.get(
+        metric, 1e-305
+    )
     if metric == "inner_product":  # Its terms cancel, and their sum may overflow in one order only.
         sizes = np.take_along_axis(-all_distances(np.abs(X), np.abs(Q), metric), ranked_ids, axis=1)
         with np.errstate(all="ignore"):

@@ -29,6 +29,12 @@ METRICS = (
     "nan_euclidean",
     "canberra",
     "inner_product",
+    "braycurtis",
+    "jensenshannon",
+    "rogerstanimoto",
+    "russellrao",
+    "sokalsneath",
+    "yule",
 )
 SPARSE_METRICS = (
     "euclidean",
@@ -57,7 +63,7 @@ def _draw(random, metric, shape):
     elif metric == "mahalanobis":
         mixing = random.normal(size=(columns, 2 * columns + 3))
         params["VI"] = mixing @ mixing.T
-    elif metric == "weighted_jaccard":
+    elif metric in ("weighted_jaccard", "jensenshannon"):
         X, Q = (np.minimum(np.abs(values), 1e290) for values in (X, Q))  # It refuses larger ones.
     elif metric == "haversine":
         X, Q = (np.fmod(values, [np.pi / 2, np.pi]) for values in (X, Q))
@@ -153,3 +159,14 @@ def test_searching_itself_leaves_each_row_out_by_id(metric, method, levels):
     np.testing.assert_array_equal(index.search(None, 6), (distances[:, :6], ids[:, :6]))
     radius = np.median(distances[:, 5])
     np.testing.assert_array_equal(index.within(None, radius)[1], ids[distances <= radius])
+
+
+@pytest.mark.parametrize("metric", ["chebyshev", "manhattan", "euclidean", "hamming", "russellrao"])
+@pytest.mark.parametrize("method", ["scan", "tree"])
+def test_among_many_ties_the_lowest_ids_win(metric, method):
+    random = np.random.default_rng(3)
+    X, Q = random.integers(3, size=(9000, 14)).astype(float), random.integers(3, size=(6, 14))
+    assert_exact(Index(X, metric, method=method), X, Q, 30, metric)
+    assert_exact(Index(X, metric, method=method), X, Q + 0.25 * random.random(Q.shape), 30, metric)
+    X[8000:] += 0.25 * (Q[0] - X[8000:])
+    assert_exact(Index(X, metric, method=method), X, Q, 30, metric)

@@ -73,7 +73,8 @@ def test_bad_input_names_its_cause(call, message):
 
 
 @pytest.mark.parametrize(
-    "metric", ["braycurtis", "jensenshannon", "seuclidean", "mahalanobis", "correlation", "cityblock"]
+    "metric",
+    ["braycurtis", "canberra", "jensenshannon", "seuclidean", "mahalanobis", "correlation", "cityblock"],
 )
 def test_definitions_are_scipys(metric):
     learned = {
@@ -227,3 +228,26 @@ def test_pickling_keeps_ids_and_learned_values():
 def test_thread_count_honours_omp(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     assert (thread_count(None), thread_count(3)) == (1, 3)
+
+
+def test_counts_are_the_sizes_of_a_radius_search():
+    index = Index(ROWS)
+    for asked in None, ROWS[:40], ROWS[:0]:
+        np.testing.assert_array_equal(index.count(asked, 0.3), np.diff(index.within(asked, 0.3)[2]))
+
+
+def test_a_removed_row_of_precomputed_distances_leaves_no_column():
+    index = Index(cdist(ROWS, ROWS), "precomputed")
+    index.remove(7)
+    saved = pickle.dumps(index)
+    assert cdist(ROWS[:1], ROWS[7:8]).tobytes() not in saved
+    np.testing.assert_array_equal(pickle.loads(saved).search(None, 3), index.search(None, 3))
+
+
+def test_weights_that_no_kernel_takes_go_to_scipy():
+    weights = {"w": np.arange(1.0, 5)}
+    index = Index(ROWS, "canberra", metric_params=weights)
+    expected = nearest(cdist(ROWS[:9], ROWS[100:], "canberra", **weights), 3)
+    np.testing.assert_array_equal(
+        index.search(ROWS[:9], 3, among=range(100, 300)), (expected[0], expected[1] + 100)
+    )

@@ -33,11 +33,9 @@ def _distances(metric: Metric, queries: Matrix, rows: Matrix, ids: np.ndarray) -
     if metric.traits.is_boolean:
         queries, rows = queries != 0, rows != 0
     distances = cdist(queries, rows, metric.name, **metric.params)
-    # SciPy divides 0 by 0 between some equal rows, and takes the root of -1e-17 between equal distributions.
+    # SciPy divides 0 by 0 between some equal rows.
     query_at, row_at = np.nonzero(np.isnan(distances))
     is_equal = (queries[query_at] == rows[row_at]).all(axis=1)
-    if metric.name == "jensenshannon":
-        is_equal |= queries[query_at].any(axis=1) & rows[row_at].any(axis=1)
     distances[query_at[is_equal], row_at[is_equal]] = 0
     return distances
 

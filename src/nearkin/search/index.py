@@ -21,7 +21,7 @@ from nearkin.search.metrics.traits import DEFAULT_METRIC, MetricLike, canonical_
 from nearkin.search.progress import progress_bar
 from nearkin.search.protocols import Plan
 from nearkin.search.queries import Queries, given_queries, stored_queries
-from nearkin.search.radius import checked_radii, search_within
+from nearkin.search.radius import Ask, checked_radii, count_within, search_within
 from nearkin.search.request import NO_IDS, NO_RADII, Request, blank_answers
 from nearkin.search.segments import (
     Entries,
@@ -194,17 +194,12 @@ class Index:
         Query i owns `[offsets[i]:offsets[i + 1]]` of both arrays. `Q` and `among` are as for `search`.
         """
         segments = self._allowed(among)
-        count, block, take = self._queries(Q, segments)
-        radii = checked_radii(radius, count, self._metric.traits)
-
-        def ask(which: slice | np.ndarray, room: int, later_queries: int) -> Answers:
-            queries, own_ids = take(which)
-            answers = blank_answers(queries.shape[0], room, radii[which], own_ids)
-            search_all(segments, Request(queries, answers, self._threads, later_queries))
-            return answers
-
-        distances, ids, offsets = search_within(ask, count, block)
+        distances, ids, offsets = search_within(*self._radius_search(segments, Q, radius))
         return distances, named(segments, ids), offsets
+
+    def count(self, Q: MatrixLike | None, radius: ArrayLike, *, among: KeysLike | None = None) -> np.ndarray:
+        """How many rows `within` would find for each query, without the memory to list them."""
+        return count_within(*self._radius_search(self._allowed(among), Q, radius))
 
     def plan(self, Q: MatrixLike | None, k: int) -> Plan:
         """The method that `search(Q, k)` would use on the largest segment of rows, and the reason."""
@@ -264,7 +259,7 @@ class Index:
         return {
             "metric": self.metric, "metric_params": self.metric_params, "n_features": self.n_features,
             "method": self._recipe.method, "n_jobs": self._n_jobs, "sparse": self._intake.holds_sparse,
-            "next_id": next_id, "has_keys": self._has_keys, "segments": list(map(exported, segments)),
+            "next_id": next_id, "has_keys": self._has_keys, "segments": exported(segments, self._metric),
         }  # fmt: skip
 
     @classmethod
@@ -325,6 +320,20 @@ class Index:
         if among is None:
             return self._segments
         return restricted(self._segments, among, self._next_id, has_keys=self._has_keys)
+
+    def _radius_search(
+        self, segments: Segments, Q: MatrixLike | None, radius: ArrayLike
+    ) -> tuple[Ask, int, int]:
+        count, block, take = self._queries(Q, segments)
+        radii = checked_radii(radius, count, self._metric.traits)
+
+        def ask(which: slice | np.ndarray, room: int, later_queries: int) -> Answers:
+            queries, own_ids = take(which)
+            answers = blank_answers(queries.shape[0], room, radii[which], own_ids)
+            search_all(segments, Request(queries, answers, self._threads, later_queries))
+            return answers
+
+        return ask, count, block
 
     def _queries(self, Q: MatrixLike | None, segments: Segments) -> Queries:
         if Q is None:

@@ -97,8 +97,8 @@ def named(segments: Segments, ids: np.ndarray) -> np.ndarray:
 
 def as_subset(among: KeysLike, count: int, next_id: int) -> np.ndarray:
     """`among` as a flat array, which holds booleans only if it is a mask of a length that makes sense."""
-    if len(getattr(among, "shape", ())) > 1:
-        raise ValueError(f"among must have one dimension, since all queries share it, not {np.shape(among)}")
+    if len(shape := getattr(among, "shape", ())) > 1:
+        raise ValueError(f"among must have one dimension, since all queries share it, not {shape}")
     subset = as_flat_array(among)
     if subset.dtype == object and subset.size and isinstance(subset[0], bool | np.bool_):
         if not set(map(type, subset)) <= {bool, np.bool_}:

@@ -73,3 +73,9 @@ def search_within(ask: Ask, count: int, most_queries: int) -> tuple[np.ndarray, 
         found += len(blocks[-1][0])
     distances, ids, counts = blocks[0] if len(blocks) == 1 else map(np.concatenate, zip(*blocks, strict=True))
     return distances, ids, np.concatenate([[0], np.cumsum(counts)])
+
+
+def count_within(ask: Ask, count: int, most_queries: int) -> np.ndarray:
+    starts = range(0, count, max(most_queries, 1))
+    parts = (ask(slice(at, at + most_queries), 1, max(count - at - most_queries, 0)).counts for at in starts)
+    return np.concatenate([np.empty(0, np.int64), *parts])

@@ -65,7 +65,7 @@ class Segment(NamedTuple):
         return values[self.members.is_live] if self.members.is_live.size else values
 
     def live_entries(self) -> Entries:
-        entries = Entries(self.matrix, self.members.ids, self.keys and self.keys.values)
+        entries = Entries(self.matrix, self.members.ids, self.keys.values if self.keys else None)
         return entries.take(self.members.is_live) if self.members.is_live.size else entries
 
     def keeping(self, is_live: np.ndarray) -> Self:

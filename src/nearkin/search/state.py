@@ -9,16 +9,25 @@ lazy from scipy.sparse import csr_array
 from nearkin.search.arrays import is_sparse
 from nearkin.search.intake import Intake, checked_ids
 from nearkin.search.keys import checked_keys, require_distinct
+from nearkin.search.metrics.fitted import Metric
 from nearkin.search.segments import Entries, Recipe, Segment, Segments, live_ids, with_rows
 
 
-def exported(segment: Segment) -> dict[str, Any]:
-    """Only the live rows, so that nothing of a removed one reaches a file."""
+def _exported(segment: Segment) -> dict[str, Any]:
     matrix, ids, keys = segment.live_entries()
     state = {"ids": ids, "keys": keys, "rows": matrix, "searcher": segment.searcher.export(segment.members)}
     if is_sparse(matrix):
         state["rows"] = {"values": matrix.data, "columns": matrix.indices, "starts": matrix.indptr}
     return state
+
+
+def exported(segments: Segments, metric: Metric) -> list[dict[str, Any]]:
+    """Only the live rows, so that nothing of a removed one reaches a file."""
+    parts = list(map(_exported, segments))
+    if metric.traits.is_precomputed and len(ids := live_ids(segments)) < metric.width:
+        is_live = np.isin(np.arange(metric.width), ids)  # A row has a column too.
+        return [part | {"rows": part["rows"] * is_live} for part in parts]
+    return parts
 
 
 def restored(

@@ -16,6 +16,7 @@ from typing import Any
 from numba import float32, int16, int32, int64, types, uint8, uint64, void
 
 from nearkin.kernels.metrics.distances import LANES, dot, largest_magnitude, summed_products
+from nearkin.kernels.runtime import cpu
 from nearkin.kernels.runtime import vectors as vec
 from nearkin.kernels.runtime.compiler import inline
 from nearkin.kernels.runtime.hints import Lanes, Pointer
@@ -42,7 +43,7 @@ GAP_CODE = -32768
 
 
 @inline
-def _set_gauge(gauge: Pointer, gain: float, offset: float, unit: float, spread: float) -> None:
+def set_gauge(gauge: Pointer, gain: float, offset: float, unit: float, spread: float) -> None:
     pointing_to(gauge, int32)[START], pointing_to(gauge, float32)[GAIN] = 0, gain
     gauge[OFFSET], gauge[UNIT], gauge[SPREAD] = offset, unit, spread
     gauge[PER_FIRST] = gauge[PER_SECOND] = 0.0
@@ -108,10 +109,10 @@ def _dot_encoders(name: str, code_type: types.Type, row_shift: int) -> tuple[Plu
     def query(point: Pointer, width: int, frame: Pointer, code: Pointer, gauge: Pointer) -> None:
         square, step, error, total = round_at_own_scale(point, width, frame, frame[PER_REACH], code, 0)
         if not square < HUGE / 10:
-            _set_gauge(gauge, 0.0, -math.inf, 1.0, math.inf)
+            set_gauge(gauge, 0.0, -math.inf, 1.0, math.inf)
             return
         doubt, margin = _doubt(frame, math.sqrt(square) / step, error), 1e-10 * square + 1e-20
-        _set_gauge(gauge, -2 * step, square - margin, frame[REACH] * frame[REACH], 2 * margin)
+        set_gauge(gauge, -2 * step, square - margin, frame[REACH] * frame[REACH], 2 * margin)
         pointing_to(gauge, int32)[START] = int(doubt - row_shift * total)  # may wrap; the sum then wraps back
         gauge[PER_FIRST], gauge[PER_SECOND] = 3 * SINGLE_MARGIN, 4.001 * step * doubt
 
@@ -133,26 +134,27 @@ def _product_encoders(name: str, code_type: types.Type, row_shift: int) -> tuple
         peak, centre = largest_magnitude(point, point, width), at(frame, CENTRE)
         size, unit = summed_products(centre, point, width), frame[REACH] * peak
         if not (1e-140 < peak < 1e100 and size < 1e290 and size / unit < 1e200):
-            _set_gauge(gauge, 0.0, -math.inf, 1.0, math.inf)
+            set_gauge(gauge, 0.0, -math.inf, 1.0, math.inf)
             return
         square, step, error, total = round_query(point, width, frame, 1 / peak, code, 0)
         doubt, margin = _doubt(frame, math.sqrt(square) / step, error), 1e-10 * size / unit + 1e-20
-        _set_gauge(gauge, -step, -dot(centre, point, width) / unit - margin, unit, 2 * margin)
+        set_gauge(gauge, -step, -dot(centre, point, width) / unit - margin, unit, 2 * margin)
         pointing_to(gauge, int32)[START] = int(doubt - row_shift * total)
         gauge[PER_SECOND] = 2.001 * step * doubt
 
     return Plugin(ENCODE, row, f"{name}_row"), Plugin(ENCODE, query, f"{name}_query")
 
 
-# The byte instruction multiplies unsigned by signed, so rows are stored shifted.
-BYTE_DOT = _dot_encoders("byte_dot", uint8, 128)
+# x86 multiplies unsigned by signed bytes, so rows are stored shifted there.
+_BYTE_SHIFT = 0 if cpu.HAS_ARM_DOT else 128
+BYTE_DOT = _dot_encoders("byte_dot", uint8, _BYTE_SHIFT)
 SHORT_DOT = _dot_encoders("short_dot", int16, 0)
-BYTE_PRODUCT = _product_encoders("byte_product", uint8, 128)
+BYTE_PRODUCT = _product_encoders("byte_product", uint8, _BYTE_SHIFT)
 SHORT_PRODUCT = _product_encoders("short_product", int16, 0)
 
 
 @inline
-def _clip_and_round(point: Pointer, frame: Pointer, j: int) -> tuple[Lanes, Lanes, Lanes]:
+def clip_and_round(point: Pointer, frame: Pointer, j: int) -> tuple[Lanes, Lanes, Lanes]:
     value = _residual(point, frame, j) * (frame[LEVELS] * frame[PER_REACH])
     clipped = vec.minimum(vec.maximum(value, -frame[LEVELS]), frame[LEVELS])
     return value, clipped, vec.nearest_whole(clipped)
@@ -169,7 +171,7 @@ def _byte_encoders(name: str, *, largest: bool) -> tuple[Plugin, Plugin]:
     def encode(point: Pointer, width: int, frame: Pointer, code: Pointer) -> tuple[float, float]:
         errors = excesses = vec.splat(0.0, LANES)
         for j in range(0, width, LANES):
-            value, clipped, level = _clip_and_round(point, frame, j)
+            value, clipped, level = clip_and_round(point, frame, j)
             error, excess = (
                 vec.absolute(clipped - level),
                 vec.minimum(vec.absolute(value - clipped), 10 * HUGE),
@@ -187,9 +189,9 @@ def _byte_encoders(name: str, *, largest: bool) -> tuple[Plugin, Plugin]:
     def query(point: Pointer, width: int, frame: Pointer, code: Pointer, gauge: Pointer) -> None:
         error, cut_off = encode(point, width, frame, code)
         if cut_off > HUGE / 10:
-            _set_gauge(gauge, 0.0, -math.inf, 1.0, math.inf)
+            set_gauge(gauge, 0.0, -math.inf, 1.0, math.inf)
             return
-        _set_gauge(
+        set_gauge(
             gauge, cut_off, -error, frame[REACH] / frame[LEVELS], 2 * error + (cut_off if largest else 0)
         )
         gauge[PER_FIRST] = 2.0
@@ -206,7 +208,7 @@ MAX = _byte_encoders("max", largest=True)
 def _round_with_gaps(point: Pointer, width: int, frame: Pointer, code: Pointer) -> tuple[float, float]:
     errors, present = vec.splat(0.0, LANES), width
     for j in range(0, width, LANES):
-        value, clipped, level = _clip_and_round(point, frame, j)
+        value, clipped, level = clip_and_round(point, frame, j)
         errors = vec.multiply_add(clipped - level, clipped - level, errors)
         present -= vec.count_bits(vec.mask_bits(value != value))
         level = vec.where(value == value, level, GAP_CODE)
@@ -223,7 +225,7 @@ def gaps_row(point: Pointer, width: int, frame: Pointer, code: Pointer, terms: P
 def gaps_query(point: Pointer, width: int, frame: Pointer, code: Pointer, gauge: Pointer) -> None:
     error, present = _round_with_gaps(point, width, frame, code)
     step = frame[REACH] / frame[LEVELS]
-    _set_gauge(gauge, error, 0.0, step * step * width * (1 - SINGLE_MARGIN), math.inf)
+    set_gauge(gauge, error, 0.0, step * step * width * (1 - SINGLE_MARGIN), math.inf)
     pointing_to(gauge, float32)[EXTRA] = present
 
 
@@ -248,13 +250,14 @@ def bits_row(point: Pointer, width: int, frame: Pointer, code: Pointer, terms: P
 @encoder
 def bits_query(point: Pointer, width: int, frame: Pointer, code: Pointer, gauge: Pointer) -> None:
     present, others = _pack_bits(point, width, code)
-    _set_gauge(gauge, 0.0, present, 1.0, others)
+    set_gauge(gauge, 0.0, present, 1.0, others)
     gauge[PER_SECOND] = 1.0
 
 
 @encoder
 def set_query(point: Pointer, width: int, frame: Pointer, code: Pointer, gauge: Pointer) -> None:
-    _set_gauge(gauge, _pack_bits(point, width, code)[0], -SINGLE_MARGIN, 1.0, 2 * SINGLE_MARGIN)
+    set_gauge(gauge, _pack_bits(point, width, code)[0], -SINGLE_MARGIN, 1.0, 2 * SINGLE_MARGIN)
+    pointing_to(gauge, float32)[EXTRA] = width
 
 
 @inline
@@ -278,5 +281,5 @@ def category_row(point: Pointer, width: int, frame: Pointer, code: Pointer, term
 
 @encoder
 def category_query(point: Pointer, width: int, frame: Pointer, code: Pointer, gauge: Pointer) -> None:
-    _set_gauge(gauge, 0.0, 0.0, 1.0, _hash_to_bytes(point, width, code))
+    set_gauge(gauge, 0.0, 0.0, 1.0, _hash_to_bytes(point, width, code))
     gauge[PER_SECOND] = 1.0

@@ -59,7 +59,7 @@ def _cut(builder: ir.IRBuilder, value: ir.Value, count: int) -> list[ir.Value]:
 
 
 def _by_register(name: str, result: Vector) -> Description:
-    """Apply an x86 instruction to each register's worth of wider vectors."""
+    """Apply a CPU's own instruction to each register's worth of wider vectors."""
 
     def emit(builder: ir.IRBuilder, *values: ir.Value) -> ir.Value:
         count = cpu.TILE_BYTES // cpu.REGISTER_BYTES
@@ -75,8 +75,9 @@ def _by_register(name: str, result: Vector) -> Description:
 
 
 @instruction
-def _add_byte_products(total: Vector, unsigned: Vector, signed: Vector) -> Description:
-    return _by_register(f"llvm.x86.avx512.vpdpbusd.{8 * cpu.REGISTER_BYTES}", total)
+def _add_byte_products(total: Vector, _rows: Vector, _query: Vector) -> Description:
+    x86 = f"llvm.x86.avx512.vpdpbusd.{8 * cpu.REGISTER_BYTES}"
+    return _by_register("llvm.aarch64.neon.sdot.v4i32.v16i8" if cpu.HAS_ARM_DOT else x86, total)
 
 
 @instruction
@@ -104,7 +105,7 @@ def _add_short_products(total: Lanes, rows: Lanes, query: Lanes) -> Lanes:
     )
 
 
-def _add_gaps(total: Lanes, rows: Lanes, query: Lanes) -> Lanes:
+def add_gaps(total: Lanes, rows: Lanes, query: Lanes) -> Lanes:
     return total + _byte_gap_sums(vec.reinterpret(rows, uint8), vec.reinterpret(query, uint8))
 
 
@@ -121,7 +122,7 @@ def _add_shared_squares(total: Lanes, rows: Lanes, query: Lanes) -> Lanes:
     return total + vec.pair_sums(gap * gap)
 
 
-def _add_common_bits(total: Lanes, rows: Lanes, query: Lanes) -> Lanes:
+def add_common_bits(total: Lanes, rows: Lanes, query: Lanes) -> Lanes:
     return total + vec.bit_counts(rows & query)
 
 
@@ -131,47 +132,38 @@ def _add_unequal_bytes(total: Lanes, rows: Lanes, query: Lanes) -> Lanes:
 
 
 @inline
-def _single(total: Lanes) -> Lanes:
+def single(total: Lanes) -> Lanes:
     return vec.convert(vec.convert(total, int32), float32)
 
 
 def _dot_score(total: Lanes, square: Lanes, step: Lanes, gain: float, _: float) -> Lanes:
-    return vec.multiply_add(_single(total) * step, gain, square)
+    return vec.multiply_add(single(total) * step, gain, square)
 
 
 def _sum_score(total: Lanes, error: Lanes, cut_off: Lanes, query_cut_off: float, _: float) -> Lanes:
-    return _single(total) + vec.absolute(cut_off - query_cut_off) - error
+    return single(total) + vec.absolute(cut_off - query_cut_off) - error
 
 
 def _max_score(total: Lanes, error: Lanes, cut_off: Lanes, query_cut_off: float, _: float) -> Lanes:
     halves = vec.maximum(vec.reinterpret(total, uint8), vec.reinterpret(total >> 16, uint8))
     shifted = vec.reinterpret(vec.reinterpret(halves, int32) >> 8, uint8)
     largest = vec.reinterpret(vec.maximum(halves, shifted), int32) & 255
-    return vec.maximum(_single(largest), vec.absolute(cut_off - query_cut_off)) - error
+    return vec.maximum(single(largest), vec.absolute(cut_off - query_cut_off)) - error
 
 
 def _gaps_score(
     total: Lanes, error: Lanes, present: Lanes, query_error: float, query_present: float
 ) -> Lanes:
-    length = vec.maximum(0.0, vec.square_root(_single(total)) - error - query_error)
+    length = vec.maximum(0.0, vec.square_root(single(total)) - error - query_error)
     return length * length / vec.minimum(present, query_present)
 
 
 def _bits_score(total: Lanes, size: Lanes, _second: Lanes, _gain: float, _extra: float) -> Lanes:
-    return vec.multiply_add(_single(total), -2.0, size)
-
-
-def _jaccard_score(total: Lanes, size: Lanes, _second: Lanes, query_size: float, _extra: float) -> Lanes:
-    union = size + query_size - _single(total)
-    return (union - _single(total)) / vec.maximum(union, 1.0)
-
-
-def _dice_score(total: Lanes, size: Lanes, _second: Lanes, query_size: float, _extra: float) -> Lanes:
-    return vec.multiply_add(_single(total), -2.0, size + query_size) / vec.maximum(size + query_size, 1.0)
+    return vec.multiply_add(single(total), -2.0, size)
 
 
 def _category_score(total: Lanes, zero: Lanes, _second: Lanes, _gain: float, _extra: float) -> Lanes:
-    return _single(total) + zero
+    return single(total) + zero
 
 
 def _tile(
@@ -258,7 +250,7 @@ class Step(NamedTuple):
     pair_tile: Plugin
 
 
-def _step(
+def make_step(
     name: str,
     norm: float,
     value_bits: int,
@@ -273,26 +265,24 @@ def _step(
     return Step(name, norm, value_bits, lane_bytes, levels, *encoders, tile, pair_tile)
 
 
-SHORT_DOT = _step(
+SHORT_DOT = make_step(
     "short_dot", 2, 16, 4, codes.SHORT_DOT, _add_short_products, _dot_score,
     lambda width: min(32767, math.isqrt(2**30 // width)),
 )  # fmt: skip
-BYTE_DOT = _step(
+BYTE_DOT = make_step(
     "byte_dot", 2, 8, 4, codes.BYTE_DOT, _add_products, _dot_score,
     lambda width: min(127, math.isqrt(2**30 // width)),
 )  # fmt: skip
 DOT = BYTE_DOT if cpu.HAS_BYTE_DOT else SHORT_DOT
 _row, _query = codes.BYTE_PRODUCT if cpu.HAS_BYTE_DOT else codes.SHORT_PRODUCT
 PRODUCT = DOT._replace(name="product", norm=0, encode_row=_row, encode_query=_query)
-SUM = _step("sum", 1, 8, 8, codes.SUM, _add_gaps, _sum_score)
-MAX = _step("max", math.inf, 8, 4, codes.MAX, _keep_largest_gap, _max_score)
-GAPS = _step(
+SUM = make_step("sum", 1, 8, 8, codes.SUM, add_gaps, _sum_score)
+MAX = make_step("max", math.inf, 8, 4, codes.MAX, _keep_largest_gap, _max_score)
+GAPS = make_step(
     "gaps", 0, 16, 4, (codes.gaps_row, codes.gaps_query), _add_shared_squares, _gaps_score,
     lambda width: min(16383, math.isqrt(2**28 // width)),
 )  # fmt: skip
-BITS = _step("bits", 0, 1, 4, (codes.bits_row, codes.bits_query), _add_common_bits, _bits_score)
-JACCARD = _step("jaccard", 0, 1, 4, (codes.bits_row, codes.set_query), _add_common_bits, _jaccard_score)
-DICE = _step("dice", 0, 1, 4, (codes.bits_row, codes.set_query), _add_common_bits, _dice_score)
-CATEGORIES = _step(
+BITS = make_step("bits", 0, 1, 4, (codes.bits_row, codes.bits_query), add_common_bits, _bits_score)
+CATEGORIES = make_step(
     "categories", 0, 8, 8, (codes.category_row, codes.category_query), _add_unequal_bytes, _category_score
 )

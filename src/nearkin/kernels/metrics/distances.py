@@ -11,6 +11,7 @@ from typing import Any
 
 from numba import float64, int64
 
+from nearkin.kernels.metrics.logarithms import log_of_ratio
 from nearkin.kernels.metrics.sines import write_sines_and_cosines
 from nearkin.kernels.runtime import vectors as vec
 from nearkin.kernels.runtime.compiler import inline, lean
@@ -23,6 +24,7 @@ LANES = 8
 EXPONENT, COLUMNS, TABLES = 0, 1, 8
 # A sum outside this range has overflowed, or may have lost terms to underflow.
 SAFE_LOW, SAFE_HIGH = 1e-280, 1e300
+_SHRINK = 2.0**-64
 
 DISTANCE = float64(Floats, Floats, int64, Floats)
 call_distance = caller(DISTANCE)
@@ -51,6 +53,11 @@ _largest_gap = _fold(lambda x, q: vec.absolute(x - q), largest=True)
 _unequal = _fold(lambda x, q: vec.convert(x != q, float64))
 _in_one = _fold(lambda x, q: vec.convert((x != 0.0) ^ (q != 0.0), float64))
 _in_both = _fold(lambda x, q: vec.convert((x != 0.0) & (q != 0.0), float64))
+_present = _fold(lambda x, q: vec.convert(x != 0.0, float64))
+summed_magnitudes = _fold(lambda x, q: vec.absolute(x))
+_summed_sums = _fold(lambda x, q: vec.absolute(x + q))
+_shrunk_gaps = _fold(lambda x, q: vec.absolute(x * _SHRINK - q * _SHRINK))
+_shrunk_sums = _fold(lambda x, q: vec.absolute(x * _SHRINK + q * _SHRINK))
 _summed_maxima = _fold(lambda x, q: vec.maximum(x, q))
 largest_magnitude = _fold(lambda x, q: vec.absolute(x), largest=True)
 
@@ -188,6 +195,66 @@ def jaccard(x: Pointer, q: Pointer, width: int, settings: Pointer) -> float:
 def dice(x: Pointer, q: Pointer, width: int, settings: Pointer) -> float:
     in_one = _in_one(x, q, width)
     return in_one / max(in_one + 2 * _in_both(x, q, width), 1.0)
+
+
+@distance
+def rogers_tanimoto(x: Pointer, q: Pointer, width: int, settings: Pointer) -> float:
+    in_one = _in_one(x, q, width)
+    return 2 * in_one / (settings[COLUMNS] + in_one)
+
+
+@distance
+def russell_rao(x: Pointer, q: Pointer, width: int, settings: Pointer) -> float:
+    return (settings[COLUMNS] - _in_both(x, q, width)) / settings[COLUMNS]
+
+
+@distance
+def sokal_sneath(x: Pointer, q: Pointer, width: int, settings: Pointer) -> float:
+    in_one = _in_one(x, q, width)
+    return 2 * in_one / max(2 * in_one + _in_both(x, q, width), 1.0)
+
+
+@distance
+def yule(x: Pointer, q: Pointer, width: int, settings: Pointer) -> float:
+    both = _in_both(x, q, width)
+    x_only, q_only = _present(x, x, width) - both, _present(q, q, width) - both
+    neither = settings[COLUMNS] - both - x_only - q_only
+    return 2 * x_only * q_only / max(both * neither + x_only * q_only, 1.0)
+
+
+@distance
+def bray_curtis(x: Pointer, q: Pointer, width: int, settings: Pointer) -> float:
+    gaps, sums = _summed_gaps(x, q, width), _summed_sums(x, q, width)
+    if not gaps + sums < SAFE_HIGH:
+        gaps, sums = _shrunk_gaps(x, q, width), _shrunk_sums(x, q, width)
+    return gaps / sums if gaps > 0 else 0.0
+
+
+def _relative_gap(x: Lanes, q: Lanes) -> Lanes:
+    shrink = vec.where(vec.absolute(x) + vec.absolute(q) < SAFE_HIGH, vec.splat(1.0, LANES), _SHRINK)
+    x, q = x * shrink, q * shrink
+    return vec.absolute(x - q) / vec.where(x == q, 1.0, vec.absolute(x) + vec.absolute(q))
+
+
+def _divergence(x: Lanes, q: Lanes) -> Lanes:
+    middle = vec.maximum((x + q) * 0.5, 1e-300)
+    return x * log_of_ratio(vec.maximum(x, 1e-300), middle) + q * log_of_ratio(vec.maximum(q, 1e-300), middle)
+
+
+_relative_gaps, _divergences = _fold(_relative_gap), _fold(_divergence)
+
+
+@distance
+def canberra(x: Pointer, q: Pointer, width: int, settings: Pointer) -> float:
+    return _relative_gaps(x, q, width)
+
+
+@distance
+def jensen_shannon(x: Pointer, q: Pointer, width: int, settings: Pointer) -> float:
+    """Takes rows that sum to 1. A row of zeros is no distribution, and is infinitely far from all."""
+    if largest_magnitude(x, x, width) == 0 or largest_magnitude(q, q, width) == 0:
+        return math.inf
+    return math.sqrt(max(_divergences(x, q, width), 0.0) / 2)
 
 
 @distance

@@ -15,7 +15,16 @@ from nearkin.kernels.runtime.compiler import inline
 from nearkin.kernels.runtime.hints import Pointer
 from nearkin.kernels.runtime.jit import Plugin, lean_kernel, plugin
 from nearkin.kernels.runtime.pointers import Bytes, Floats, at, caller, pointing_to, prefetch
-from nearkin.kernels.runtime.vectors import convert, first_lanes, lane_sum, load, load_where, splat, store
+from nearkin.kernels.runtime.vectors import (
+    convert,
+    first_lanes,
+    lane_sum,
+    load,
+    load_where,
+    splat,
+    square_root,
+    store,
+)
 
 EPSILON = 2.0**-52
 
@@ -130,6 +139,22 @@ def centred_unit_length(x: Pointer, width: int) -> bool:
     for j in range(width):
         x[j] -= mean
     return _normalise(x, width)
+
+
+@plugin(PREPARE)
+def unit_sum(x: Pointer, width: int) -> bool:
+    if distances.largest_magnitude(x, x, width) > SAFE_HIGH / width:
+        distances.divide(x, 2.0**64, width)
+    total = distances.summed_magnitudes(x, x, width)
+    distances.divide(x, total if total > 0 else 1.0, width)
+    return total > 0
+
+
+@plugin(EMBED)
+def square_roots(x: Pointer, width: int, settings: Pointer, out: Pointer) -> float:
+    for j in range(0, width, LANES):
+        store(out, j, square_root(load(x, j, LANES)))
+    return 1e-12  # Also covers the rounding of the divergence between close distributions.
 
 
 @plugin(EMBED)

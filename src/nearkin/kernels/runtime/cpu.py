@@ -3,7 +3,7 @@
 from numba.core.registry import cpu_target
 
 # Taken from the compiler's target, so that NUMBA_CPU_NAME and NUMBA_CPU_FEATURES hold for us too.
-_, _, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
+_TRIPLE, _NAME, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
 
 
 def has(feature: str) -> bool:
@@ -11,7 +11,11 @@ def has(feature: str) -> bool:
 
 
 REGISTER_BYTES = 64 if has("avx512bw") else 32 if has("avx2") else 16
-HAS_BYTE_DOT = has("avx512vnni") if REGISTER_BYTES == 64 else has("avx2") and has("avxvnni")
+# LLVM does not list every Arm system's features, but these cores' names imply the instruction.
+HAS_ARM_DOT = _TRIPLE.startswith(("aarch64", "arm64")) and (
+    has("dotprod") or _NAME.startswith(("apple-m", "neoverse-n", "neoverse-v"))
+)
+HAS_BYTE_DOT = HAS_ARM_DOT or (has("avx512vnni") if REGISTER_BYTES == 64 else has("avx2") and has("avxvnni"))
 # Six queries' accumulators and one set of rows must fit in the registers: 32 of 64 bytes with AVX-512,
 # 16 of 32 bytes with AVX2, 32 of 16 bytes on Arm.
 TILE_BYTES = 256 if REGISTER_BYTES == 64 else 64

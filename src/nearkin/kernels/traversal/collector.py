@@ -56,6 +56,7 @@ class Scale(NamedTuple):
 
     factor: float
     power: int
+    granule: float = 0.0  # if above 0, the filter's true distances are whole multiples of it
 
 
 class Pending(NamedTuple):
@@ -81,7 +82,11 @@ class Collecting(Protocol):
     def exact_distance(self, slot: int, row: int) -> float: ...
 
 
-SLOT = np.dtype([("query", "i8"), ("count", "i8"), ("review_at", "i8"), ("limit", "f8"), ("slack", "f8")])
+# A row with an id above `last_id` would lose a tie for the last place, and so must lie within `tie_limit`.
+SLOT = np.dtype([
+    ("query", "i8"), ("count", "i8"), ("review_at", "i8"), ("limit", "f8"), ("slack", "f8"),
+    ("last_id", "i8"), ("tie_limit", "f8"),
+])  # fmt: skip
 
 
 def allocate_pending(slots: int, k: int) -> Pending:
@@ -119,7 +124,20 @@ def _farthest_wanted(answers: Answers, query: int) -> float:
 @inline
 def _limit_to_answers(job: Collecting, state: np.record) -> None:
     reach = _farthest_wanted(job.answers, state.query) * job.scale.factor
-    lower_limit(state, reach * reach if job.scale.power == 2 else reach)
+    reach = reach * reach if job.scale.power == 2 else reach
+    lower_limit(state, reach)
+    if job.scale.granule > 0:  # Until the answers are full, this limit is infinite.
+        state.last_id = job.answers.ids[state.query, job.answers.ids.shape[1] - 1]
+        state.tie_limit = reach + reach * RELATIVE_MARGIN - job.scale.granule
+
+
+@inline
+def limit_from(job: Collecting, slot: int, row: int) -> float:
+    """The limit for this row and all later ones. Where most rows tie, it alone can rule them out."""
+    state = job.pending.slots[slot]
+    if job.scale.granule > 0 and job.members.ids[row] > state.last_id:
+        return min(state.limit, state.tie_limit)
+    return state.limit
 
 
 @inline
@@ -158,13 +176,13 @@ def _merge_found(job: Collecting, query: int, found: int) -> None:
 
 
 @lean
-def _verify(job: Collecting, slot: int, count: int) -> None:
+def verify(job: Collecting, slot: int, count: int, must_fetch: bool) -> None:
     """Move the slot's first `count` rows, and their copies, into the answers if they belong there."""
     answers, members, pending = job.answers, job.members, job.pending
     query, k = pending.slots[slot].query, answers.ids.shape[1]
     rows, measured = at(pending.rows, slot), at(pending.highs, slot)
     for i in range(count):
-        if i + _FETCH_AHEAD < count:
+        if must_fetch and i + _FETCH_AHEAD < count:
             _fetch(job, rows[i + _FETCH_AHEAD])
         distance = _exact_distance(job, slot, rows[i])
         measured[i] = distance if distance == distance else math.inf  # NaN would leave places unfilled.
@@ -243,13 +261,13 @@ def settle(job: Collecting, slot: int) -> None:
             lows[likely], rows[likely] = low, row
             likely += low <= pivot
         _fetch_first(job, slot, likely)
-        _verify(job, slot, likely)
+        verify(job, slot, likely, True)
         _limit_to_answers(job, state)
         for i in range(likely):
             lows[i] = math.nan
         count = _drop_beyond_limit(job, slot)
         _fetch_first(job, slot, count)
-    _verify(job, slot, count)
+    verify(job, slot, count, True)
     _limit_to_answers(job, state)
     state.count = 0
 

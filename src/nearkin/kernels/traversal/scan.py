@@ -87,17 +87,15 @@ def _descend(job: Job, size: int) -> None:
 def _verify_every_row(job: Job, size: int) -> None:
     """Or only those that the leaves list, if they list any."""
     listed, total = job.layout.leaves.rows, job.members.live_count
-    for start in range(0, total, STRIP_ROWS):
-        count = min(STRIP_ROWS, total - start)
+    # Several queries take each strip in turn, while it is in the cache.
+    step = min(STRIP_ROWS, 16 + 300_000 // job.layout.rows.data.shape[1]) if size > 1 else STRIP_ROWS
+    for start in range(0, total, step):
+        count = min(step, total - start)
         for slot in range(0 if is_set(at(job.stop)) else size):
-            lows, highs, rows = collector.free_places(job, slot)
+            rows = collector.free_places(job, slot)[2]
             for i in range(count):
-                lows[i], highs[i], rows[i] = (
-                    -math.inf,
-                    math.inf,
-                    listed[start + i] if listed.size else start + i,
-                )
-            collector.offer(job, slot, count, False)
+                rows[i] = listed[start + i] if listed.size else start + i
+            collector.verify(job, slot, count, slot == 0)
 
 
 @inline

@@ -11,7 +11,14 @@ from nearkin.kernels.runtime import vectors as vec
 from nearkin.kernels.runtime.compiler import inline, lean
 from nearkin.kernels.runtime.hints import Pointer
 from nearkin.kernels.runtime.pointers import at, is_set, pointing_to
-from nearkin.kernels.traversal.collector import depth, free_places, lower_limit, offer, wants_upper_bounds
+from nearkin.kernels.traversal.collector import (
+    depth,
+    free_places,
+    limit_from,
+    lower_limit,
+    offer,
+    wants_upper_bounds,
+)
 from nearkin.kernels.traversal.job import Job
 from nearkin.kernels.traversal.ordering import quick_kth_bound
 
@@ -49,7 +56,7 @@ def _offer_hits(
         if score < codes.HUGE:
             high = score + offset + per_first * frame[codes.FIRST] + per_second * frame[codes.SECOND]
             lower_limit(state, (high + spread) * unit)
-        threshold, hits = _set_threshold(gauge, state.limit), 0
+        threshold, hits = _set_threshold(gauge, limit_from(job, slot, strip[3][0])), 0
         for word in range(count >> 6):
             words[word] = vec.mask_bits(vec.load(scores, word * WORD_ROWS, WORD_ROWS) <= threshold)
             hits += vec.count_bits(words[word])
@@ -65,16 +72,16 @@ def _offer_hits(
         lows[hit], rows[hit] = low * unit, places[i]
         highs[hit] = high * unit if abs(scores[i]) < codes.HUGE else math.inf
     offer(job, slot, hits, has_upper_bounds)
-    _set_threshold(gauge, state.limit)
+    _set_threshold(gauge, limit_from(job, slot, places[0]))
 
 
 @inline
-def _encode_visitors(job: Job, frame: Pointer, visitor_count: int) -> None:
+def _encode_visitors(job: Job, frame: Pointer, visitor_count: int, first_row: int) -> None:
     batch, encode, width = job.batch, job.layout.coder.encode_query, job.layout.space.point_width
     for i in range(visitor_count):
         slot, gauge = batch.visitors[i], at(batch.gauges, i)
         codes.call_encode(encode, at(batch.points, slot), width, frame, at(batch.codes, i), gauge)
-        _set_threshold(gauge, job.pending.slots[slot].limit)
+        _set_threshold(gauge, limit_from(job, slot, first_row))
 
 
 @inline
@@ -104,7 +111,7 @@ def visit(job: Job, leaf: int, visitor_count: int) -> None:
     while start < last and not is_set(at(job.stop)):
         strip, count, start = _strip(job, start, last, visitor_count)
         if count and not is_encoded:
-            _encode_visitors(job, frame, visitor_count)
+            _encode_visitors(job, frame, visitor_count, strip[3][0])
             is_encoded = True
         for group in range(0, visitor_count if count else 0, TILE_QUERIES):
             size = min(TILE_QUERIES, visitor_count - group)

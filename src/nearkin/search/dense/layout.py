@@ -1,6 +1,7 @@
 """Build what the dense search reads: leaves of coded rows, with or without a tree above them."""
 
 import math
+from itertools import chain
 
 import numpy as np
 
@@ -48,6 +49,15 @@ def distinct_rows(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             next_copy, is_first = _link_copies(matrix)
             return np.flatnonzero(is_first).astype(np.int32), next_copy
     return np.arange(count, dtype=np.int32), NO_PICKS
+
+
+def are_whole(matrix: np.ndarray) -> bool:
+    """Whether all values are whole numbers."""
+    step = max(1, 50_000 // matrix.shape[1])
+    pieces = (matrix[start : start + step] for start in range(0, len(matrix), step))
+    return matrix.dtype.kind != "f" or all(
+        (np.rint(piece) == piece).all() for piece in chain([matrix[:1]], pieces)
+    )
 
 
 def choose_step(metric: Metric, matrix: np.ndarray) -> Step | None:
@@ -107,7 +117,7 @@ def code_leaves(
     def encode(first: int, last: int) -> float:
         samples = aligned_zeros((FRAME_SAMPLE + 4, max(padded(width), 320)), np.float64)
         return encode_leaves(
-            space, rows, coder, leaves, first, last, samples, np.zeros(2 * padded(width), np.uint8)
+            space, rows, coder, leaves, first, last, samples, np.zeros(4 * padded(width), np.uint8)
         )
 
     chunks = max(1, len(order) * (width + 40) // 1_500_000)

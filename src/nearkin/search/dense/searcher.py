@@ -2,6 +2,7 @@
 
 import math
 import threading
+from functools import cached_property
 
 import numpy as np
 
@@ -9,13 +10,14 @@ from nearkin.kernels.filters.codes import GAUGE_SIZE
 from nearkin.kernels.filters.leaves import NO_LEAVES
 from nearkin.kernels.filters.subsets import Selected
 from nearkin.kernels.filters.tiles import SCORE_STRIDE, SHORT_DOT, TILE_QUERIES, strip_rows
-from nearkin.kernels.traversal.collector import Members, Pending, allocate_pending
+from nearkin.kernels.traversal.collector import Members, Pending, Scale, allocate_pending
 from nearkin.kernels.traversal.job import MOST_SLOTS, Batch, Job, RowLayout
 from nearkin.kernels.traversal.scan import search
 from nearkin.kernels.traversal.tree import MOST_KEYS, MOST_LEVELS
 from nearkin.search.arrays import aligned_empty, aligned_zeros
 from nearkin.search.dense.choice import Method, choose, improves_on, is_small_subset
 from nearkin.search.dense.layout import (
+    are_whole,
     as_rows,
     choose_step,
     coded_layout,
@@ -51,7 +53,7 @@ def _allocate_batch(slots: int, width: int, is_embedded: bool, code_bytes: int) 
         reach=np.empty((MOST_LEVELS + 1, MOST_SLOTS // 8), np.uint8),
         stack=np.empty((MOST_LEVELS + 2, 2), np.int64),
         # Encoders write whole vectors, and a tile reads six queries even where fewer are left.
-        codes=np.zeros((slots + TILE_QUERIES, code_bytes + 16), np.uint8),
+        codes=np.zeros((slots + TILE_QUERIES, code_bytes + 32), np.uint8),
         gauges=np.zeros((slots + TILE_QUERIES, GAUGE_SIZE)),
         scores=aligned_empty((TILE_QUERIES, SCORE_STRIDE), np.float32),
         selected=Selected(np.empty(strip, np.int32), panels, terms),
@@ -90,7 +92,7 @@ class DenseSearcher(SegmentSearcher):
         """From now on, scan these leaves, which hold every row."""
         seconds = (2000 + len(self._matrix) * (0.05 + 0.0025 * layout.leaves.codes.shape[1])) / 1e9
         self._built = Plan("scan", "the rows are coded already", seconds), layout, NO_PICKS
-        self._reconsider_at = math.inf
+        self._reconsider_at, self._granule = math.inf, 0.0  # Its rows need not ascend within a leaf.
 
     def build(self, threads: int) -> None:
         self._prepare(self._matrix[:0], min(_USUAL_K, len(self._matrix)), _STEADY_QUERIES, threads)
@@ -138,11 +140,28 @@ class DenseSearcher(SegmentSearcher):
         self._queries_seen += count
         return self._listing(members) if members.select and built[0].method == "loop" else built
 
+    @cached_property
+    def _granule(self) -> float:
+        formula = self._metric.formula
+        if not (formula and formula.step and formula.granule):
+            return 0.0
+        # Sums over many columns seldom tie, so it would not pay to check their values.
+        may_tie = formula.step.norm == math.inf or self._matrix.shape[1] <= 64
+        is_on_grid = not formula.step.norm or (may_tie and are_whole(self._matrix))
+        return float(formula.granule) if is_on_grid else 0.0
+
     def search(self, request: Request, members: Members) -> None:
         (count, k), (plan, layout, next_copy) = request.answers.ids.shape, self._ready(request, members)
         if next_copy.size:
             members = members._replace(next_copy=next_copy)
         queries, matrix, scale = as_rows(request.queries), self._matrix, self._metric.scale
+        if (
+            layout.coder.tile
+            and self._granule
+            and not request.answers.radii.size
+            and (not layout.tree.norm or are_whole(request.queries))
+        ):
+            scale = Scale(scale.factor, scale.power, self._granule)
         # Only a small workspace outlives the search.
         kept = _recent if count * (k + matrix.shape[1] + 200) < 8000 else threading.local()
         if count <= len(_FEW) and count * matrix.size < LONG_WORK_VALUES and not request.advance:

@@ -8,7 +8,7 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearkin.kernels.filters import tiles
+from nearkin.kernels.filters import ratios, tiles
 from nearkin.kernels.metrics import distances, points
 from nearkin.kernels.metrics.distances import LANES
 from nearkin.kernels.runtime.jit import Plugin
@@ -32,14 +32,20 @@ class Formula:
     prepare: Plugin | None = None
     embed: Plugin | None = None
     point_width: int | None = None  # if the embedding changes the width
+    granule: float = 0.0  # see Scale; under a norm it holds only between rows of whole numbers
     exponent: float = 0.0
     tables: tuple[np.ndarray, ...] = ()
 
 
-_EUCLIDEAN = Formula(distances.euclidean, tiles.DOT, power=2, sparse_rule=sparse.SQUARES)
-_MANHATTAN = Formula(distances.manhattan, tiles.SUM, sparse_rule=sparse.ABSOLUTES)
-_CHEBYSHEV = Formula(distances.chebyshev, tiles.MAX, sparse_rule=sparse.UNFILTERED)
+_EUCLIDEAN = Formula(distances.euclidean, tiles.DOT, power=2, sparse_rule=sparse.SQUARES, granule=1)
+_MANHATTAN = Formula(distances.manhattan, tiles.SUM, sparse_rule=sparse.ABSOLUTES, granule=1)
+_CHEBYSHEV = Formula(distances.chebyshev, tiles.MAX, sparse_rule=sparse.UNFILTERED, granule=1)
 _COSINE = Formula(distances.cosine, tiles.DOT, 2.0, prepare=points.unit_length, sparse_rule=sparse.COSINE)
+# The divergence is at least log(2) / 2 times the squared distance between the rows' square roots.
+_JENSEN_SHANNON = Formula(
+    distances.jensen_shannon, tiles.DOT, math.sqrt(2 / math.log(2)), power=2, is_monotone=False,
+    prepare=points.unit_sum, embed=points.square_roots,
+)  # fmt: skip
 
 
 def _column_values(values: ArrayLike, width: int, name: str) -> np.ndarray:
@@ -71,7 +77,7 @@ def _minkowski(width: int, p: float, w: ArrayLike | None = None) -> Formula:
     with np.errstate(over="ignore"):
         scales = np.where(weights > 0, weights ** (1 / p), 0.0)
     formula = replace(formula, distance=distances.weighted_minkowski, embed=points.scaled_columns)
-    return replace(formula, tables=(weights, scales), sparse_rule=None)
+    return replace(formula, tables=(weights, scales), sparse_rule=None, granule=0)
 
 
 def _standardised(width: int, V: ArrayLike) -> Formula:
@@ -125,9 +131,20 @@ FORMULAS: dict[str, Callable[..., Formula | None]] = {
         distances.inner_product, tiles.PRODUCT, sparse_rule=sparse.PRODUCT
     ),
     "haversine": _haversine,
-    "hamming": lambda width: Formula(distances.hamming, tiles.CATEGORIES, width, sparse_rule=sparse.UNEQUAL),
-    "jaccard": lambda width: Formula(distances.jaccard, tiles.JACCARD, sparse_rule=sparse.JACCARD),
-    "dice": lambda width: Formula(distances.dice, tiles.DICE, sparse_rule=sparse.DICE),
-    "weighted_jaccard": lambda width: Formula(distances.weighted_jaccard, sparse_rule=sparse.UNFILTERED),
+    "hamming": lambda width: Formula(
+        distances.hamming, tiles.CATEGORIES, width, sparse_rule=sparse.UNEQUAL, granule=1
+    ),
+    "jaccard": lambda width: Formula(distances.jaccard, ratios.JACCARD, sparse_rule=sparse.JACCARD),
+    "dice": lambda width: Formula(distances.dice, ratios.DICE, sparse_rule=sparse.DICE),
+    "weighted_jaccard": lambda width: Formula(
+        distances.weighted_jaccard, ratios.WEIGHTED_JACCARD, is_monotone=False, sparse_rule=sparse.UNFILTERED
+    ),
+    "rogerstanimoto": lambda width: Formula(distances.rogers_tanimoto, ratios.ROGERS_TANIMOTO),
+    "russellrao": lambda width: Formula(distances.russell_rao, ratios.RUSSELL_RAO, granule=1 / width),
+    "sokalsneath": lambda width: Formula(distances.sokal_sneath, ratios.SOKAL_SNEATH),
+    "yule": lambda width: Formula(distances.yule, ratios.YULE),
+    "braycurtis": lambda width: Formula(distances.bray_curtis, ratios.BRAY_CURTIS, is_monotone=False),
+    "canberra": lambda width: Formula(distances.canberra, ratios.CANBERRA, is_monotone=False),
+    "jensenshannon": lambda width: _JENSEN_SHANNON,
     "nan_euclidean": lambda width: Formula(distances.nan_euclidean, tiles.GAPS, power=2, is_monotone=False),
 }
