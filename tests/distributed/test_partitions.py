@@ -1,5 +1,6 @@
 """Any partitioning gives one machine's answers. These run on Dask's local scheduler."""
 
+import os
 import pickle
 import subprocess
 import sys
@@ -168,3 +169,28 @@ def test_a_missing_extra_names_its_install_command():
     script = "import sys, nearkin; sys.modules['distributed'] = None; nearkin.distributed"
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert 'pip install ".[dask]"' in result.stderr
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "inner_product"])
+def test_subsets_and_updates_are_those_of_one_machine(metric):
+    random = np.random.default_rng(0)
+    X, Q = make_values(random, "grid", 90, 4, 3)
+    one, many = nearkin.Index(X[:0], metric), Index(da.from_array(X[:0]), metric)
+    for index in one, many:
+        index.add(X if index is one else da.from_array(X, (40, 3)))
+        index.remove([3, 50])
+        index.update([80, 2, 41, 1], Q + 0.5)
+        assert [row_id in index.build() for row_id in (2, 3, 90, "a")] == [True, False, False, False]
+    np.testing.assert_array_equal(many.rows(), one.rows())
+    radius = one.search(Q, 20)[0][0, -1]
+    for among in [], [41], [85, 2, 1, 2], random.random(88) < 0.5, np.arange(90) < 45:
+        for ours, theirs in (Q, Q), (da.from_array(Q, 3), Q), (None, None):
+            assert_same(many.search(ours, 5, among=among), one.search(theirs, 5, among=among))
+            assert_same(many.within(ours, radius, among=among), one.within(theirs, radius, among=among))
+
+
+def test_query_planning_is_refused_by_name():
+    script = "import nearkin, dask.array as da; nearkin.distributed.Index(da.ones((9, 2)))"
+    environment = os.environ | {"DASK_ARRAY__QUERY_PLANNING": "True"}
+    done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
+    assert "ValueError: nearkin cannot work with Dask's setting array.query-planning" in done.stderr

@@ -36,6 +36,11 @@ class _Unfused(da.Array):
 
 def as_array(values: Any, name: str) -> da.Array:
     """A Dask array with whole rows in each chunk."""
+    if da.array_expr_enabled():
+        raise ValueError(
+            "nearkin cannot work with Dask's setting array.query-planning, whose arrays cannot be cut "
+            "into chunks: turn it off (DASK_ARRAY__QUERY_PLANNING=False) before importing dask.array"
+        )
     if hasattr(values, "to_dask_array"):
         # Cast by pandas, which turns a gap in a nullable column into NaN.
         is_plain = all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in np.ravel(values.dtypes))

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
+from copy import copy
 from itertools import groupby
 from operator import itemgetter
-from typing import Any, NamedTuple, NoReturn, Self
+from typing import Any, NamedTuple, NoReturn, Self, cast
 
 import dask
 import dask.array as da
@@ -20,7 +21,9 @@ from nearkin.distributed import chunks, partition
 from nearkin.distributed.chunks import Block
 from nearkin.search.arrays import MatrixLike, is_sparse
 from nearkin.search.dense.choice import Method
-from nearkin.search.intake import check_k, checked_ids
+from nearkin.search.intake import Intake, check_k, checked_ids
+from nearkin.search.keys import KeysLike, check_one_each
+from nearkin.search.lookup import as_subset, unknown_row
 from nearkin.search.memory import require_room_for_answers
 from nearkin.search.merge import Found, chain, merge
 from nearkin.search.metrics.fitted import fit_metric
@@ -73,7 +76,7 @@ class Index:
             raise ValueError("precomputed distances cannot be spread over workers: use nearkin.Index")
         with self._running():
             rows = chunks.with_sizes(chunks.as_array(X, "X"))
-            if 0 in rows.shape:
+            if not rows.shape[1]:
                 raise ValueError(f"X is empty: its shape is {rows.shape}")
             if traits_of(metric).learns_from_rows and not is_sparse(rows._meta):
                 rows = rows.persist()
@@ -85,6 +88,7 @@ class Index:
         self._settings = {
             "metric": fitted.name, "metric_params": fitted.params, "method": method, "n_jobs": n_jobs,
         }  # fmt: skip
+        self._intake = Intake(fitted, is_sparse(rows._meta), fitted.traits.domain)
         self._like = np.empty((0, self.n_features), rows.dtype)
         parts = self._start_parts(rows)
         del rows  # Each chunk is now freed as soon as it has been indexed.
@@ -97,6 +101,10 @@ class Index:
 
     def __len__(self) -> int:
         return sum(part.size for part in self._parts)
+
+    def __contains__(self, row_id: object) -> bool:
+        is_whole = isinstance(row_id, int | np.integer) and not isinstance(row_id, bool)
+        return is_whole and 0 <= cast(int, row_id) < self._next_id and row_id not in self._removed
 
     def __repr__(self) -> str:
         return f"<nearkin.distributed.Index of {len(self):,} x {self.n_features:,}, metric={self.metric!r}>"
@@ -120,31 +128,36 @@ class Index:
         rows = [block.rows.astype(self._like.dtype) for block in blocks]
         return chunks.joined(rows, [block.size for block in blocks], self._like)
 
-    def search(self, Q: AnyRows | None, k: int) -> tuple[Any, Any]:
+    def search(self, Q: AnyRows | None, k: int, *, among: KeysLike | None = None) -> tuple[Any, Any]:
         """The distances and ids of each query's k nearest rows, as `nearkin.Index.search` gives them."""
-        check_k(k, max(0, len(self) - (Q is None)))
-        blocks, k = self.blocks(Q, k), int(k)
+        check_k(k, max(0, len(self) - (Q is None)) if among is None else math.inf)
+        index = self._among(among)
+        k = max(min(int(k), len(index) - (Q is None)), 0)
+        blocks = index.blocks(Q, k)
         sizes = [block.size for block in blocks]
         if dask.is_dask_collection(Q):
-            answers = [self.nearest_to(block, k) for block in blocks]
+            answers = [delayed(partition.as_columns)(index.nearest_to(block, k), k) for block in blocks]
             return (
-                chunks.joined([found.distances.reshape(-1, k) for found in answers], sizes, np.empty((0, k))),
-                chunks.joined([found.ids.reshape(-1, k) for found in answers], sizes, NO_IDS.reshape(0, k)),
+                chunks.joined([found[0] for found in answers], sizes, np.empty((0, k))),
+                chunks.joined([found[1] for found in answers], sizes, NO_IDS.reshape(0, k)),
             )
         count = sum(sizes)
         require_room_for_answers(count, k)
         distances, ids = np.empty((count, k)), np.empty((count, k), np.int64)
         for block in blocks:
-            found = self.compute(self.nearest_to(block, k))
+            found = self.compute(index.nearest_to(block, k))
             place = slice(block.first, block.first + block.size)
-            distances[place], ids[place] = found.distances.reshape(-1, k), found.ids.reshape(-1, k)
+            distances[place], ids[place] = partition.as_columns(found, k)
         return distances, ids
 
-    def within(self, Q: AnyRows | None, radius: ArrayLike) -> tuple[Any, Any, Any]:
+    def within(
+        self, Q: AnyRows | None, radius: ArrayLike, *, among: KeysLike | None = None
+    ) -> tuple[Any, Any, Any]:
         """The rows within `radius`, in the three arrays that `nearkin.Index.within` gives."""
-        blocks = self.blocks(Q, 16)
+        index = self._among(among)
+        blocks = index.blocks(Q, 16)
         answers = map(
-            self.within_reach_of,
+            index.within_reach_of,
             blocks,
             chunks.split_radius(radius, blocks, traits_of(self.metric)),
             strict=False,
@@ -168,19 +181,36 @@ class Index:
         self._like = self._like.astype(np.result_type(self._like, rows.dtype))
         return np.arange(self._next_id - rows.shape[0], self._next_id)
 
-    def remove(self, ids: ArrayLike) -> None:
+    def update(self, ids: KeysLike, rows: MatrixLike) -> None:
+        """Replace the rows with these ids by rows in memory. If anything is refused, nothing changes."""
+        ids, intake = self._known(ids), self._intake
+        matrix = intake.stored(rows, "rows", 1)
+        check_one_each(ids, matrix, "id")
+        order = np.argsort(ids)
+        parts = [
+            part._replace(partition=delayed(partition.updated)(part.partition, ids[at], matrix[at]))
+            if (at := order[share]).size
+            else part
+            for part, share in self._shares(ids[order])
+        ]
+        self._adopt(self._persisted(parts))
+        self._like = self._like.astype(np.result_type(self._like, matrix.dtype))
+
+    def remove(self, ids: KeysLike) -> None:
         """Forget the rows with these ids. If one of them is unknown, nothing is removed."""
-        ids = np.unique(checked_ids(ids))
-        if (unknown := ids[(ids < 0) | (ids >= self._next_id) | np.isin(ids, self._removed)]).size:
-            raise ValueError(f"there is no row with id {unknown[0]}: it was never added, or has been removed")
-        parts = []
-        for part in self._parts:
-            if (gone := ids[slice(*np.searchsorted(ids, [part.ids.start, part.ids.stop]))]).size:
+        ids, parts = np.unique(self._known(ids)), []
+        for part, share in self._shares(ids):
+            if (gone := ids[share]).size:
                 left = delayed(partition.without)(part.partition, gone)
                 part = _Part(left, part.ids, part.size - gone.size)
             parts.append(part)
         self._adopt(self._persisted(parts))
         self._removed = np.union1d(self._removed, ids)
+
+    def build(self) -> Self:
+        """Have every partition do now what later searches would wait for."""
+        self.compute([delayed(partition.prepare)(part.partition) for part in self._parts])
+        return self
 
     def blocks(self, Q: AnyRows | None, k: int) -> list[Block]:
         """The queries in blocks of bounded size. With `Q=None`, the stored rows, left on the workers."""
@@ -208,6 +238,36 @@ class Index:
         """Compute a Dask collection, or a list of them, where this index lives."""
         # There is nothing to optimise, and trying takes time that grows as the square of the partitions.
         return dask.compute(task, scheduler=self._scheduler, optimize_graph=False)[0]
+
+    def _known(self, ids: KeysLike) -> np.ndarray:
+        ids = checked_ids(ids)
+        if (unknown := ids[(ids < 0) | (ids >= self._next_id) | np.isin(ids, self._removed)]).size:
+            raise unknown_row(unknown.item(0), is_key=False)
+        return ids
+
+    def _shares(self, ascending_ids: np.ndarray) -> list[tuple[_Part, slice]]:
+        edges = (np.searchsorted(ascending_ids, [part.ids.start, part.ids.stop]) for part in self._parts)
+        return [(part, slice(*edge)) for part, edge in zip(self._parts, edges, strict=True)]
+
+    def _among(self, among: KeysLike | None) -> Self:
+        """An index to search, whose partitions share their rows and codes with these."""
+        if among is None:
+            return self
+        subset = as_subset(
+            self.compute(among) if dask.is_dask_collection(among) else among, len(self), self._next_id
+        )
+        if subset.dtype == np.bool_:
+            ids = self.ids[subset if len(subset) == len(self) else subset[self.ids]]
+        else:
+            ids = np.unique(self._known(subset))
+        parts = [
+            _Part(delayed(partition.among)(part.partition, kept), part.ids, kept.size)
+            for part, share in self._shares(ids)
+            if (kept := ids[share]).size
+        ]
+        twin = copy(self)
+        twin._adopt(self._persisted(parts))
+        return twin
 
     def _running(self) -> AbstractContextManager[object]:
         return dask.config.set(scheduler=self._scheduler) if self.client is None else self.client.as_current()

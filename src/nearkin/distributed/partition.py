@@ -59,6 +59,21 @@ def without(partition: Partition, ids: np.ndarray) -> Partition:
     return Partition(index, partition.first_id, partition.size)
 
 
+def among(partition: Partition, ids: np.ndarray) -> Partition:
+    index = partition.index.subset(ids - partition.first_id)
+    return Partition(index, partition.first_id, partition.size * len(index) // len(partition.index))
+
+
+def updated(partition: Partition, ids: np.ndarray, rows: Matrix) -> Partition:
+    index = copy.copy(partition.index)
+    index.update(ids - partition.first_id, rows)
+    return Partition(index, partition.first_id, partition.size)
+
+
+def prepare(partition: Partition) -> None:
+    partition.index.build()
+
+
 def stored_rows(partition: Partition, start: int, stop: int) -> Matrix:
     return partition.index.rows(partition.index.ids[start:stop])
 
@@ -68,7 +83,8 @@ def stored_ids(partition: Partition, start: int, stop: int) -> np.ndarray:
 
 
 def nearest(partition: Partition, queries: Matrix, first_query: int | None, k: int) -> Found:
-    k = min(k, len(partition.index))
+    if not (k := min(k, len(partition.index))):
+        return nothing(queries)
     with _numbering_from(first_query):
         distances, ids = partition.index.search(queries, k)
     return Found(distances.ravel(), ids.ravel() + partition.first_id, np.arange(len(ids) + 1) * k)
@@ -82,3 +98,8 @@ def within(partition: Partition, queries: Matrix, first_query: int | None, radiu
 
 def nothing(queries: Matrix) -> Found:
     return Found(np.empty(0), NO_IDS, np.zeros(queries.shape[0] + 1, np.int64))
+
+
+def as_columns(found: Found, k: int) -> tuple[np.ndarray, np.ndarray]:
+    shape = len(found.offsets) - 1, k
+    return found.distances.reshape(shape), found.ids.reshape(shape)

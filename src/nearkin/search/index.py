@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from copy import copy
 from operator import attrgetter
 from typing import Any, Self, cast, get_args
 
@@ -209,6 +210,16 @@ class Index:
         return max(segments, key=lambda segment: segment.members.live_count).searcher.plan(
             take(slice(block))[0], k
         )
+
+    def subset(self, among: KeysLike) -> Self:
+        """An index of the rows that `among` allows, as they are now, for a subset that many searches share.
+
+        It shares this one's rows and codes. Each changes on its own.
+        """
+        with self._changing:
+            twin = copy(self)
+            twin._segments = self._allowed(among)
+        return twin
 
     def build(self) -> Self:
         """Do now all that later searches would wait for: code the rows, grow trees and load the kernels."""

@@ -19,6 +19,8 @@ def _joined(parts: Sequence[Found]) -> tuple[np.ndarray, np.ndarray, list[np.nda
 
 def chain(parts: list[Found]) -> Found:
     """Join the answers to successive blocks of queries."""
+    if not parts:
+        return Found(np.empty(0), np.empty(0, np.int64), np.zeros(1, np.int64))
     distances, ids, offsets = _joined(parts)
     return Found(distances, ids, np.concatenate([[0], *(part[1:] for part in offsets)]))
 

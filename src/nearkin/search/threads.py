@@ -9,6 +9,8 @@ from numbers import Integral
 
 import numpy as np
 
+from nearkin.search.machine import usable_cores
+
 NEVER_STOP = np.zeros(1, np.uint8)
 
 
@@ -18,7 +20,7 @@ def thread_count(n_jobs: int | None) -> int:
         raise ValueError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}")
     if n_jobs is not None and n_jobs > 0:
         return int(n_jobs)
-    cores = os.process_cpu_count() or 1
+    cores = usable_cores()
     if n_jobs is not None:
         return max(1, cores + 1 + n_jobs)
     cap = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
