@@ -150,7 +150,7 @@ def test_errors_name_the_row_in_the_whole_array(monkeypatch, metric):
         (lambda X: Index(X).search(X[:, :1], 1), "rows of 2 columns"),
         (lambda X: Index(X).within(X, -1), "at least 0"),
         (lambda X: Index(X).within(X[X[:, 0] > 0], [1] * 6), "known chunk sizes"),
-        (lambda X: Index(X[X[:, 0] < 0]), "X is empty"),
+        (lambda X: Index(X[:, :0]), "X is empty"),
         (lambda X: Index(X[:, 0]), r"its shape is \(6,\)"),
         (lambda X: Index(X.astype(str)), "real numbers"),
         (lambda X: Index(X.map_blocks(lambda rows: rows[:1])), "has 1 rows, but the Dask array says 3"),

@@ -58,7 +58,8 @@ def test_any_share_of_the_rows(metric, method, shape, columns):
             if len(ids):
                 expected, places = rebuilt.search(queries, found.shape[1])
                 np.testing.assert_array_equal((distances, found), (expected, ids[places]))
-    assert_as_rebuilt(index, X[masks[2]], np.flatnonzero(masks[2]), Q, 3, among=masks[2])
+    for mask in masks[:3]:
+        assert_as_rebuilt(index, X[mask], np.flatnonzero(mask), Q, 3, among=mask)
 
 
 STEPS = st.tuples(

@@ -40,6 +40,8 @@ def given_queries(intake: Intake, Q: MatrixLike, threads: int) -> Queries:
 
 
 def stored_queries(intake: Intake, segments: Segments) -> Queries:
+    if not segments:
+        return given_queries(intake, [], 1)
     ids = live_ids(segments)
     if len(segments) == 1 and len(ids) == len(segments[0].members.ids):
         return Queries(len(ids), len(ids), lambda which: (segments[0].matrix[which], ids[which]))
