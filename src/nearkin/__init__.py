@@ -21,12 +21,33 @@ lazy from nearkin.saving.file import load, save
 lazy from nearkin.search.index import Index
 lazy from nearkin.tables.estimators import TableClassifier, TableRegressor, TableWarning
 lazy from nearkin.tables.results import Explanation
+lazy from nearkin.tables.transformers import TableEncoder, TableImputer
 
 __version__ = "0.1.0"
 __all__ = [
-    "Explanation", "Index", "KNNImputer", "KNeighborsClassifier", "KNeighborsClassifierCV",
-    "KNeighborsRegressor", "KNeighborsRegressorCV", "KNeighborsTransformer", "LocalOutlierFactor",
-    "NearestNeighbors", "RadiusNeighborsClassifier", "RadiusNeighborsRegressor", "RadiusNeighborsTransformer",
-    "TableClassifier", "TableRegressor", "TableWarning", "evaluate", "kneighbors_graph", "load",
-    "radius_neighbors_graph", "read_table", "save", "write_report",
-]  # fmt: skip
+    "Explanation",
+    "Index",
+    "KNNImputer",
+    "KNeighborsClassifier",
+    "KNeighborsClassifierCV",
+    "KNeighborsRegressor",
+    "KNeighborsRegressorCV",
+    "KNeighborsTransformer",
+    "LocalOutlierFactor",
+    "NearestNeighbors",
+    "RadiusNeighborsClassifier",
+    "RadiusNeighborsRegressor",
+    "RadiusNeighborsTransformer",
+    "TableClassifier",
+    "TableEncoder",
+    "TableImputer",
+    "TableRegressor",
+    "TableWarning",
+    "evaluate",
+    "kneighbors_graph",
+    "load",
+    "radius_neighbors_graph",
+    "read_table",
+    "save",
+    "write_report",
+]

@@ -201,9 +201,13 @@ def _records(data: Any) -> list[Mapping[Any, Any]]:
     if hasattr(data, "iloc") and data.ndim == 1:
         gaps = data.isna().tolist()
         return [{name: None if gap else cell for (name, cell), gap in zip(data.items(), gaps, strict=True)}]
-    if isinstance(data, Mapping) and any(map(_is_cell, data.values())):
+    if is_one_row(data):
         return [data]
     return data if isinstance(data, list) and all(isinstance(row, Mapping) for row in data) else []
+
+
+def is_one_row(data: Any) -> bool:
+    return isinstance(data, Mapping) and any(map(_is_cell, data.values()))
 
 
 def _is_cell(value: Any) -> bool:

@@ -3,9 +3,16 @@
 from pkgutil import resolve_name
 from typing import Any
 
-from nearkin.saving.schemas import columns, estimators, search, tables, text
+from nearkin.saving.schemas import columns, estimators, search, tables, text, transformers
 
-SCHEMAS = search.SCHEMAS | estimators.SCHEMAS | tables.SCHEMAS | columns.SCHEMAS | text.SCHEMAS
+SCHEMAS = (
+    search.SCHEMAS
+    | estimators.SCHEMAS
+    | tables.SCHEMAS
+    | columns.SCHEMAS
+    | text.SCHEMAS
+    | transformers.SCHEMAS
+)
 _NAMES = {f"nearkin.{schema.home}": name for name, schema in SCHEMAS.items()}
 
 
