@@ -6,7 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
+from scipy.spatial.distance import cdist
 
+import nearkin
 from nearkin import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors, RadiusNeighborsClassifier
 
 
@@ -121,3 +124,26 @@ def test_no_change_is_lost_when_several_threads_add_rows():
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda value: model.partial_fit([[value]], [value]), range(400)))
     assert model.predict(np.arange(400)[:, None]).tolist() == list(range(400))
+
+
+def written(model, path):
+    nearkin.save(model, path)
+    return path.read_bytes(), pickle.dumps(model)
+
+
+@pytest.mark.parametrize("kind", [KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors])
+@pytest.mark.parametrize("form", ["dense", "sparse", "graph", "matrix"])
+@pytest.mark.parametrize("gone", [[7], [0], range(40)], ids=["active", "idle", "all"])
+def test_what_is_written_does_not_depend_on_a_removed_row(kind, form, gone, tmp_path):
+    def model_with(secret):
+        X, y, weights = np.arange(1.0, 81).reshape(40, 2), np.arange(40) % 3, np.arange(40.0) % 5
+        X[gone], y[gone], weights[gone] = X[gone] + secret, secret, weights[gone] * secret
+        y = np.array(["x" * (1 + label) for label in y]) if kind is KNeighborsClassifier else y
+        X = cdist(X, X) if form in ("graph", "matrix") else X
+        model = kind(metric="precomputed" if form in ("graph", "matrix") else "euclidean")
+        given = {} if kind is NearestNeighbors else {"sample_weight": weights}
+        return model.fit(csr_array(X) if form in ("graph", "sparse") else X, y, **given).remove(list(gone))
+
+    first, second = (written(model_with(secret), tmp_path / "model") for secret in (1, 333))
+    assert first == second
+    assert nearkin.load(tmp_path / "model").n_samples_fit_ == 40 - len(gone)

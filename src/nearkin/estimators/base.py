@@ -26,6 +26,8 @@ lazy from nearkin.distributed.index import Index as DistributedIndex
 lazy from nearkin.estimators.on_dask import first_lazy_rows, later_lazy_rows
 
 _MINKOWSKI_NAMES = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
+# scikit-learn's `fit` takes no weights, so with metadata routing ours gets none until the user asks.
+WEIGHTS_ON_REQUEST = frozendict(sample_weight=False)
 # Given what was learnt so far and the number of new rows: what is learnt with them, and their weights.
 type Learn[Learnt] = Callable[[Learnt | None, int], tuple[Learnt, np.ndarray | None]]
 

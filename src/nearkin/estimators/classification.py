@@ -16,7 +16,7 @@ from sklearn.utils.metaestimators import available_if
 
 from nearkin.estimators import base, queries
 from nearkin.estimators.docstrings import documented
-from nearkin.estimators.inputs import as_target, as_weights, computed
+from nearkin.estimators.inputs import as_target, as_weights, by_row, computed, naming
 from nearkin.estimators.parameters import PARAMETERS, ClassWeight, Rows, Seed, VoteWeights
 from nearkin.voting.scores import accuracy
 from nearkin.voting.targets import Classes, Labels, as_labels, is_text
@@ -38,6 +38,7 @@ class Classifier(ClassifierMixin, base.IndexedEstimator[Classes]):
     class_weight: ClassWeight = None
     random_state: Seed = None
 
+    __metadata_request__fit = __metadata_request__partial_fit = base.WEIGHTS_ON_REQUEST
     remove = base.remove
 
     def __sklearn_tags__(self) -> Tags:
@@ -77,12 +78,15 @@ class Classifier(ClassifierMixin, base.IndexedEstimator[Classes]):
 
     def score(self, X: Rows | None, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The fraction of rows predicted right. With X None, by leave-one-out."""
-        predicted, actual = computed(self.predict(X)), as_labels(y := computed(y))
+        n_rows = len(predicted := computed(self.predict(X)))
+        y, weights = by_row("y", y, n_rows), by_row("sample_weight", sample_weight, n_rows)
+        actual = as_labels(y)
         alike = actual.dtype.kind == predicted.dtype.kind != "f" and actual.shape == predicted.shape
         # On text labels accuracy_score's checks take longer than the search.
-        if alike and actual.ndim == 1 and sample_weight is None and is_text(actual) == is_text(predicted):
+        if alike and actual.ndim == 1 and weights is None and is_text(actual) == is_text(predicted):
             return accuracy(actual, predicted)
-        return accuracy_score(y, predicted, sample_weight=computed(sample_weight))
+        with naming("y" if weights is None else "y or sample_weight"):
+            return accuracy_score(y, predicted, sample_weight=weights)
 
     def _learn(
         self, y: Any, sample_weight: Any, listed: Any, known: Classes | None, n_rows: int
@@ -91,8 +95,9 @@ class Classifier(ClassifierMixin, base.IndexedEstimator[Classes]):
         weights = as_weights(sample_weight, n_rows)
         targets = self._first_targets(columns, weights) if known is None else known.extended(columns, weights)
         if listed is not None:
-            pairs = zip(targets.outputs, listed if len(targets.outputs) > 1 else [listed], strict=True)
-            targets = targets._replace(outputs=[labels.announcing(classes) for labels, classes in pairs])
+            with naming("classes"):
+                pairs = zip(targets.outputs, listed if len(targets.outputs) > 1 else [listed], strict=True)
+                targets = targets._replace(outputs=[labels.announcing(classes) for labels, classes in pairs])
         return targets, weights
 
     def _first_targets(self, columns: np.ndarray, weights: np.ndarray | None) -> Classes:
@@ -192,12 +197,13 @@ class RadiusNeighborsClassifier(Classifier):
         if given is None:
             return None
         if isinstance(given, str) and given == "most_frequent":
-            return [labels.heaviest() for labels in targets]
-        chosen = [given] * len(targets) if np.isscalar(given) else list(given)
+            return [labels.heaviest() for labels in targets] if len(targets[0].classes) else None
+        chosen = [given] * len(targets) if np.isscalar(given) or not np.iterable(given) else list(given)
         if len(chosen) != len(targets):
             raise ValueError(f"outlier_label has {len(chosen)} labels, but y has {len(targets)} outputs")
         for label, labels in zip(chosen, targets, strict=True):
-            if not np.isscalar(label) or isinstance(label, str | bytes) != is_text(labels.classes):
+            differs = len(labels.classes) and isinstance(label, str | bytes) != is_text(labels.classes)
+            if differs or not np.isscalar(label):
                 raise TypeError(f"outlier_label must be one label like {labels.classes}, not {label!r}")
         return chosen
 

@@ -83,8 +83,14 @@ class GraphIndex:
         if not (known := np.isin(ids, self.ids)).all():
             raise ValueError(f"no row has the id {ids[~known][0]}")
         self.ids = np.setdiff1d(self.ids, ids)
-        self.graph = sorted_graph(self.graph, self.ids)
+        found = _entries(self.graph)
+        found = found.keep(
+            np.isin(found.ids, self.ids) & found.spread(np.isin(np.arange(self.n_features), self.ids))
+        )
+        self.graph = scipy.sparse.csr_array(found[:3], self.graph.shape)
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> GraphIndex:
-        return cls(sorted_graph(state["graph"], state["ids"]), state["ids"])
+        index = cls(sorted_graph(state["graph"], state["ids"]), state["ids"])
+        index.remove(state["ids"][:0])  # Format 1 kept the rows of removed ids.
+        return index

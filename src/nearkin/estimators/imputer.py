@@ -15,7 +15,7 @@ lazy from sklearn.impute import MissingIndicator
 
 from nearkin.estimators.docstrings import documented
 from nearkin.estimators.estimator import Estimator
-from nearkin.estimators.inputs import unmasked, validated
+from nearkin.estimators.inputs import naming, unmasked, validated
 from nearkin.estimators.parameters import PARAMETERS, VoteWeights, check_parameters
 from nearkin.search.index import Index
 from nearkin.voting.neighbourhood import Neighbourhood
@@ -153,7 +153,7 @@ class KNNImputer(TransformerMixin, Estimator[Donors]):
         check_parameters(self.__dict__, needs_k=True)
         if self.metric != "nan_euclidean" and not callable(self.metric):
             raise ValueError(f"metric must be 'nan_euclidean' or a function, not {self.metric!r}")
-        if isinstance(self.missing_values, str):
+        if np.iterable(self.missing_values):
             raise ValueError(f"missing_values must be a number or NaN, not {self.missing_values!r}")
         rows, names = validated(self, X, copy=True, **self._checks)
         rows, metric = self._marked(rows), self.metric
@@ -165,7 +165,8 @@ class KNNImputer(TransformerMixin, Estimator[Donors]):
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Return X with its gaps filled. A gap that no row is near enough to fill takes the column's mean."""
         donors = self._fitted
-        rows = self._marked(validate_data(self, unmasked(X), reset=False, copy=self.copy, **self._checks))
+        with naming("X"):
+            rows = self._marked(validate_data(self, unmasked(X), reset=False, copy=self.copy, **self._checks))
         gaps, usable = np.isnan(rows), donors.counts > 0
         if (gaps & usable).any():
             cell_rows, columns = np.nonzero(gaps & usable)
@@ -179,7 +180,9 @@ class KNNImputer(TransformerMixin, Estimator[Donors]):
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """The names of the columns that `transform` returns."""
-        donors, names = self._fitted, OneToOneFeatureMixin.get_feature_names_out(self, input_features)
+        donors = self._fitted
+        with naming("input_features"):
+            names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
         kept = names[(donors.counts > 0) | self.keep_empty_features]
         return np.append(kept, donors.indicator.get_feature_names_out(names)) if donors.indicator else kept
 

@@ -2,8 +2,10 @@
 
 import copy
 import math
+import re
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from numbers import Integral, Real
 from typing import Any
 
@@ -29,6 +31,18 @@ def computed(X: Any) -> Any:
     return X.compute() if is_dask(X) else X
 
 
+@contextmanager
+def naming(argument: str) -> Iterator[None]:
+    """Put the argument's name before an error from NumPy or scikit-learn that does not give it."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        if re.search(rf"\b{argument}\b", str(error)):
+            raise
+        kind = ValueError if isinstance(error, ValueError) else TypeError
+        raise kind(f"{argument} is not valid. {error}") from error
+
+
 def unfitted[Model](model: Model) -> Model:
     twin = copy.copy(model)
     vars(twin).pop("_state", None)
@@ -50,7 +64,8 @@ def _plain(X: Any) -> Any:
 
 def validated(model: Any, X: Any, **checks: Any) -> tuple[Any, np.ndarray | None]:
     """The rows and their columns' names, by scikit-learn's checks, which write on a copy of `model`."""
-    rows = validate_data(twin := unfitted(model), unmasked(X), **checks)
+    with naming("X"):
+        rows = validate_data(twin := unfitted(model), unmasked(X), **checks)
     return rows, vars(twin).get("feature_names_in_")
 
 
@@ -71,14 +86,16 @@ def later_rows(model: Any, state: Any, X: Any) -> Any:
     is_alike = names == (None if known is None else known.tolist())
     if is_alike and (rows := _plain(rows)) is not None and rows.shape[1] == state.n_features:
         return rows
-    return validate_data(model, X, reset=False, accept_sparse="csr", ensure_all_finite=False)
+    with naming("X"):
+        return validate_data(model, X, reset=False, accept_sparse="csr", ensure_all_finite=False)
 
 
 def as_target(model: Any, y: Any, n_rows: int, shape: tuple[int, ...] | None = None) -> np.ndarray:
     """y as an array with one item, or row, for each row of X. `shape` is that of the earlier ones."""
     if y is None:
         raise ValueError(f"{type(model).__name__} requires y to be passed, but the target y is None")
-    y = y.toarray() if scipy.sparse.issparse(y) else as_labels(y)
+    with naming("y"):
+        y = y.toarray() if scipy.sparse.issparse(y) else as_labels(y)
     if y.dtype.kind == "c":
         raise ValueError("Complex data not supported in y")
     if y.ndim not in (1, 2) or y.size == 0:
@@ -99,14 +116,25 @@ def as_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
         return None
     if isinstance(sample_weight, Real):
         sample_weight = np.full(n_rows, sample_weight)
-    weights = check_array(
-        sample_weight, dtype=np.float64, ensure_2d=False, ensure_non_negative=True, input_name="sample_weight"
-    )
+    with naming("sample_weight"):
+        weights = check_array(sample_weight, dtype=np.float64, ensure_2d=False, ensure_non_negative=True)
     if weights.shape != (n_rows,):
         raise ValueError(f"sample_weight must have the shape {(n_rows,)}, not {weights.shape}")
     if weights.max() > 1e290:
         raise ValueError(f"sample_weight holds {weights.max()}, so votes could overflow: scale it down")
     return weights.copy()
+
+
+def by_row(name: str, values: Any, n_rows: int) -> Any:
+    """An argument of `score`, computed, if it has an item for each row. Only the weights may be None."""
+    values = computed(values)
+    if values is None and name == "sample_weight":
+        return None
+    with naming(name):
+        shape = values.shape if hasattr(values, "shape") else np.shape(values)
+    if shape[:1] != (n_rows,):
+        raise ValueError(f"X and {name} have inconsistent numbers of samples: {n_rows} and the shape {shape}")
+    return values
 
 
 def as_numbers(y: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The local outlier factor (Breunig, Kriegel, Ng and Sander, 2000)."""
 
+import copy
 import warnings
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace
@@ -13,7 +14,7 @@ from nearkin.estimators import base, queries
 from nearkin.estimators.docstrings import documented
 from nearkin.estimators.estimator import Learned
 from nearkin.estimators.inputs import checked_k
-from nearkin.estimators.parameters import PARAMETERS, Rows, check_parameters
+from nearkin.estimators.parameters import PARAMETERS, Rows, check_parameters, require_true_distances
 
 
 class Factors(NamedTuple):
@@ -36,9 +37,27 @@ def _only_if(novelty: bool, method: str) -> Callable[[Any], Any]:
     return available_if(check)
 
 
+def _reaches(index: Any, distances: np.ndarray, ids: np.ndarray) -> np.ndarray:
+    """Each row's k-distance. Where copies make that 0, it is the distance to the k-th other place."""
+    reaches = distances[:, -1].copy()
+    if not (crowded := np.flatnonzero(reaches == 0)).size:
+        return reaches
+    # Ties go by id, so a row with copies finds the first of them first.
+    own = np.arange(len(ids))
+    leaders = np.where(distances[:, 0] == 0, np.minimum(own, ids[:, 0]), own)
+    while (leaders[leaders] != leaders).any():  # With gaps, a copy of a copy need not be a copy.
+        leaders = leaders[leaders]
+    places = copy.copy(index)
+    places.remove(np.flatnonzero(leaders != own))
+    asked, inverse = np.unique(leaders[crowded], return_inverse=True)
+    found = places.search(places.rows(asked), min(ids.shape[1] + 1, len(places)))[0]
+    reaches[crowded] = found.max(axis=1, where=np.isfinite(found), initial=0)[inverse]
+    return reaches
+
+
 def _densities(reaches: np.ndarray, distances: np.ndarray, ids: np.ndarray) -> np.ndarray:
     reached = reaches[ids]
-    # The small term keeps the density of repeated rows finite, at the size that scikit-learn uses.
+    # The small term keeps the density finite if all rows are alike, at the size that scikit-learn uses.
     return 1 / (np.maximum(distances, reached, out=reached).mean(axis=1) + 1e-10)
 
 
@@ -70,17 +89,18 @@ class LocalOutlierFactor(OutlierMixin, base.IndexedEstimator[Factors]):
     def fit(self, X: Rows, y: object = None) -> Self:
         """Store the rows, and score each against the others."""
         check_parameters(self.__dict__, needs_k=True)
+        require_true_distances(self.metric, "LocalOutlierFactor")
         state = self._begun(X, base.learn_nothing)
         if self.n_neighbors > state.n_rows:
             message = f"X has {state.n_rows} rows, so n_neighbors will be set to (n_samples - 1)"
             warnings.warn(message, stacklevel=2)
         k = checked_k(state.index, None, max(1, min(self.n_neighbors, state.n_rows - 1)))
         distances, ids = state.index.search(None, k)
-        densities = _densities(reaches := distances[:, -1].copy(), distances, ids)
+        densities = _densities(reaches := _reaches(state.index, distances, ids), distances, ids)
         scores = _scores(densities, ids, densities, state.index.rows(ids[0]))
         offset = -1.5 if self.contamination == "auto" else np.percentile(scores, 100 * self.contamination)
         if scores.min() < -1e7 and not self.novelty:
-            message = "Duplicate values outnumber n_neighbors, which inflates the factors of rows near them"
+            message = "Near-duplicate values outnumber n_neighbors, which inflates the factors around them"
             warnings.warn(message, stacklevel=2)
         self._state = replace(state, learnt=Factors(k, reaches, densities, scores, offset))
         self.__dict__.pop("offset_", None)  # One set by hand was for the earlier fit.
@@ -104,6 +124,8 @@ class LocalOutlierFactor(OutlierMixin, base.IndexedEstimator[Factors]):
     @_only_if(True, "score_samples")
     def score_samples(self, X: Rows) -> np.ndarray:
         """The negated outlier factor of new rows: near -1 is normal, and lower is stranger."""
+        if X is None:
+            raise ValueError("X must hold new rows: those of the fit are scored in negative_outlier_factor_")
         index, Q = self._queries(state := self._fitted, X)
         k, reaches, stored, *_ = state.learnt
         distances, ids = index.search(Q, checked_k(index, Q, k))

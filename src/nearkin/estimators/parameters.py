@@ -1,5 +1,6 @@
 """The parameters that estimators share: their types, their rules and their meaning."""
 
+import math
 from collections.abc import Callable, Mapping
 from numbers import Integral, Real
 from typing import Any, Literal, get_args
@@ -9,7 +10,8 @@ from numpy.typing import ArrayLike
 from sklearn.metrics import DistanceMetric
 
 from nearkin.search.arrays import MatrixLike
-from nearkin.search.metrics.traits import MetricLike
+from nearkin.search.metrics.traits import MetricLike, traits_of
+from nearkin.voting.density import KERNELS
 from nearkin.voting.vote import TIE_BREAKS, WEIGHTS, Weighting
 
 type Rows = MatrixLike
@@ -53,11 +55,24 @@ def _optional(rule: _Rule) -> _Rule:
     return _or(rule, lambda value: value is None, "None")
 
 
+def _is_seed(value: object) -> bool:
+    return isinstance(value, Integral | np.random.RandomState) or value is np.random
+
+
 _COUNT: _Rule = (lambda value: isinstance(value, Integral) and int(value) >= 1), "a whole number from 1 up"
 _FLAG: _Rule = (lambda value: isinstance(value, bool | np.bool_)), "True or False"
+_POSITIVE: _Rule = (lambda value: isinstance(value, Real) and 0 < float(value) < math.inf), "a number above 0"
+_FROM_ZERO: _Rule = (lambda value: isinstance(value, Real) and float(value) >= 0), "a number from 0 up"
 _RULES: dict[str, _Rule] = {
     "n_neighbors": _optional(_COUNT),
-    "radius": _optional((lambda value: isinstance(value, Real) and float(value) >= 0, "a number from 0 up")),
+    "radius": _optional(_FROM_ZERO),
+    "random_state": _optional((_is_seed, "a whole number or a numpy.random.RandomState")),
+    "bandwidth": _or(one_of("scott", "silverman"), *_POSITIVE),
+    "h": _POSITIVE,
+    "kernel": one_of(*KERNELS),
+    "atol": _FROM_ZERO,
+    "rtol": _FROM_ZERO,
+    "n_samples": (lambda value: isinstance(value, Integral) and int(value) >= 0, "a whole number from 0 up"),
     "weights": _optional(_or(one_of(*WEIGHTS), callable, "a function")),
     "algorithm": one_of(*get_args(Algorithm.__value__)),
     "leaf_size": _COUNT,
@@ -70,12 +85,36 @@ _RULES: dict[str, _Rule] = {
     "contamination": _or(
         one_of("auto"), lambda v: isinstance(v, Real) and 0 < float(v) <= 0.5, "in (0, 0.5]"
     ),
-    **dict.fromkeys(["include_ties", "novelty", "copy", "add_indicator", "keep_empty_features"], _FLAG),
+    **dict.fromkeys(
+        ["include_ties", "novelty", "breadth_first", "copy", "add_indicator", "keep_empty_features"], _FLAG
+    ),
 }
 
 
 def check_parameters(parameters: Mapping[str, Any], *, needs_k: bool = False) -> None:
     rules = _RULES | {"n_neighbors": _COUNT} if needs_k else _RULES
+    if traits_of(parameters.get("metric")).may_be_negative:
+        rules = rules | {"radius": _optional((lambda value: isinstance(value, Real), "a number"))}
+    check_weights(parameters.get("weights"), parameters.get("metric"))
     for name, value in parameters.items():
         if name in rules and not rules[name][0](value):
             raise ValueError(f"{name} must be {rules[name][1]}, not {value!r}")
+
+
+def check_flags(**flags: Any) -> None:
+    """A method's switches. Anything else there is most likely an argument in the wrong place."""
+    for name, value in flags.items():
+        if value is not True and value is not False and not (np.ndim(value) == 0 and value in (0, 1, None)):
+            raise ValueError(f"{name} must be True or False, not {value!r}")
+
+
+def require_true_distances(metric: object, user: str) -> None:
+    if traits_of(metric).may_be_negative:
+        raise ValueError(
+            f"{user} needs distances of at least 0, but those of metric={metric!r} can be negative"
+        )
+
+
+def check_weights(weights: object, metric: object) -> None:
+    if isinstance(weights, str) and weights != "uniform":
+        require_true_distances(metric, f"weights={weights!r}")

@@ -1,6 +1,7 @@
 """The methods that ask for neighbours, or for their vote. Each estimator takes those that it offers."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike
 from sklearn import get_config
 
 from nearkin.estimators.inputs import checked_k, is_dask
-from nearkin.estimators.parameters import Mode, Rows
+from nearkin.estimators.parameters import Mode, Rows, check_flags, check_weights
 from nearkin.estimators.stored import Stored
 from nearkin.voting.neighbourhood import Neighbourhood
 from nearkin.voting.polling import Reduce, map_nearest, map_within
@@ -24,6 +25,7 @@ def kneighbors(
     self: Model, X: Rows | None = None, n_neighbors: int | None = None, return_distance: bool = True
 ) -> Any:
     """Distances and ids of the rows nearest to each of X, or to each stored row, itself left out."""
+    check_flags(return_distance=return_distance)
     state, k = self._fitted, self.n_neighbors if n_neighbors is None else n_neighbors
     found = (on_dask.nearest if self._takes_dask and is_dask(X) else _nearest)(self, state, X, k)
     return found if return_distance else found[1]
@@ -46,6 +48,7 @@ def radius_neighbors(
     sort_results: bool = False,
 ) -> Any:
     """Object arrays of the distances and ids within the radius of each query: by id, or nearest first."""
+    check_flags(return_distance=return_distance, sort_results=sort_results)
     if sort_results and not return_distance:
         raise ValueError("return_distance must be True to sort results")
     found = _within(self, self._fitted, X, radius, sort_results)
@@ -62,24 +65,28 @@ def radius_neighbors_graph(
 ) -> Any:
     """What `radius_neighbors` finds, as a CSR matrix of ones or of distances, with a column for each id."""
     _check_mode(mode)
+    check_flags(sort_results=sort_results)
     return _graph(_within(self, state := self._fitted, X, radius, sort_results), mode, state.next_id)
 
 
-def poll(model: Model, X: Any, ask: Callable[[Any, Any], Question]) -> Any:
+def poll(model: Model, X: Any, ask: Callable[[Any, Any], Question], pool: bool = True) -> Any:
     """Put the question `ask(model, targets)` to the neighbours of each row of X, or of each stored row."""
     state, weights = model._fitted, model.weights
+    check_weights(weights, state.metric)
     if model._takes_dask and (state.is_distributed if X is None else is_dask(X)):
-        return on_dask.poll(model, state, X, ask, poll)
+        return on_dask.poll(model, state, X, ask, partial(poll, pool=pool))
     tally, finish = ask(model, state.learnt)
-    return finish(map_neighbours(model, state, X, lambda found: tally(found, weights)))
+    return finish(map_neighbours(model, state, X, lambda found: tally(found, weights), pool))
 
 
-def map_neighbours(model: Model, state: Stored, X: Any, reduce: Reduce) -> np.ndarray:
+def map_neighbours(model: Model, state: Stored, X: Any, reduce: Reduce, pool: bool = True) -> np.ndarray:
     index, queries = model._queries(state, X)
     if not hasattr(model, "kneighbors"):
         return state.ask(queries, lambda Q: map_within(index, Q, model.radius, reduce))
     k, ties = model.n_neighbors, model.include_ties
-    pool = ties and not state.is_distributed  # Pooling identical rows would bring all rows to the client.
+    pool = (
+        pool and ties and not state.is_distributed
+    )  # Pooling identical rows would bring all rows to the client.
     return state.ask(
         queries, lambda Q: map_nearest(index, Q, checked_k(index, Q, k), reduce, include_ties=ties, pool=pool)
     )

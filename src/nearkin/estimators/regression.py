@@ -14,8 +14,9 @@ from sklearn.utils.metaestimators import available_if
 
 from nearkin.estimators import base, queries
 from nearkin.estimators.docstrings import documented
-from nearkin.estimators.inputs import as_numbers, as_target, as_weights, computed
+from nearkin.estimators.inputs import as_numbers, as_target, as_weights, by_row, computed, naming
 from nearkin.estimators.parameters import PARAMETERS, Rows, VoteWeights
+from nearkin.voting.quantiles import checked_levels
 from nearkin.voting.targets import Numbers
 from nearkin.voting.vote import NumberVote, Question
 
@@ -25,6 +26,7 @@ class Regressor(RegressorMixin, base.IndexedEstimator[Numbers]):
     weights: VoteWeights = "uniform"
 
     _reach: ClassVar[str]
+    __metadata_request__fit = __metadata_request__partial_fit = base.WEIGHTS_ON_REQUEST
     remove = base.remove
 
     def fit(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -41,9 +43,20 @@ class Regressor(RegressorMixin, base.IndexedEstimator[Numbers]):
         """The weighted mean of each row's neighbours. With None, of each stored row's, itself left out."""
         return queries.poll(self, X, Regressor._ask_predict)
 
+    def predict_quantiles(self, X: Rows | None, quantiles: ArrayLike = (0.1, 0.5, 0.9)) -> np.ndarray:
+        """Quantiles of the neighbours' targets, weighted as in `predict`: queries x quantiles (x outputs).
+
+        One number gives the shape of `predict`, so `predict_quantiles(X, 0.5)` is the neighbours' median.
+        """
+        ask = partial(Regressor._ask_quantiles, levels=checked_levels(quantiles))
+        return queries.poll(self, X, ask, pool=False)
+
     def score(self, X: Rows | None, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The R² of the predictions. With X None, by leave-one-out."""
-        return r2_score(computed(y), computed(self.predict(X)), sample_weight=computed(sample_weight))
+        n_rows = len(predicted := computed(self.predict(X)))
+        y, weights = by_row("y", y, n_rows), by_row("sample_weight", sample_weight, n_rows)
+        with naming("y" if weights is None else "y or sample_weight"):
+            return r2_score(y, predicted, sample_weight=weights)
 
     def _learn(self, y: Any, sample_weight: Any, known: Numbers | None, n_rows: int) -> tuple[Numbers, Any]:
         y = as_target(self, y, n_rows, None if known is None else known.values.shape[1:])
@@ -52,6 +65,9 @@ class Regressor(RegressorMixin, base.IndexedEstimator[Numbers]):
 
     def _ask_predict(self, targets: Numbers) -> Question:
         return NumberVote(*targets).predict, self._warning_of_gaps
+
+    def _ask_quantiles(self, targets: Numbers, levels: np.ndarray) -> Question:
+        return partial(NumberVote(*targets).quantiles, levels=levels), self._warning_of_gaps
 
     def _warning_of_gaps(self, means: np.ndarray) -> np.ndarray:
         # The least value is NaN if any is, and is quick to find.

@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse
 
 from nearkin.estimators.graph import GraphIndex, sorted_graph
+from nearkin.search.metrics.traits import traits_of
 from nearkin.voting.neighbourhood import Neighbourhood
 from nearkin.voting.targets import Classes, Numbers
 
@@ -18,6 +19,11 @@ class IdleRows(NamedTuple):
 
     ids: np.ndarray
     rows: Any
+
+
+def _only_columns(distances: Any, is_kept: np.ndarray) -> Any:
+    is_sparse = scipy.sparse.issparse(distances)
+    return sorted_graph(distances, np.flatnonzero(is_kept)) if is_sparse else np.where(is_kept, distances, 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +90,19 @@ class Stored[Learnt]:
     def export_state(self) -> dict[str, Any]:
         if self.is_distributed:
             self.index.export_state()  # It says why that cannot be.
-        return vars(self)
+        state = dict(vars(self))
+        if self.n_rows == self.next_id:
+            return state
+        # Removed rows linger in memory, by id, so that a removal is quick. Nothing of them may be written.
+        is_present = np.zeros(self.next_id, bool)
+        is_present[np.concatenate([self.index.ids, *(block.ids for block in self.idle)])] = True
+        if isinstance(self.learnt, Classes | Numbers):
+            state["learnt"] = self.learnt.only(is_present)
+        if traits_of(self.metric).is_precomputed:
+            state["idle"] = tuple(IdleRows(ids, _only_columns(rows, is_present)) for ids, rows in self.idle)
+        return state
+
+    __getstate__ = export_state
 
     @classmethod
     def from_state(cls, fields: Mapping[str, Any]) -> Self:
@@ -92,6 +110,8 @@ class Stored[Learnt]:
         state = cls(**fields)
         if not (np.diff(state.index.ids, prepend=-1, append=state.next_id) > 0).all():
             raise ValueError("the index holds ids that the model never gave out")
-        if isinstance(state.learnt, Classes | Numbers) and not state.learnt.covers(state.next_id):
+        if isinstance(state.learnt, Classes | Numbers) and not state.learnt.covers(
+            state.next_id, len(state.index)
+        ):
             raise ValueError("the targets do not match the rows")
         return state

@@ -20,7 +20,7 @@ from nearkin.estimators.candidates import candidates
 from nearkin.estimators.classification import KNeighborsClassifier
 from nearkin.estimators.docstrings import documented
 from nearkin.estimators.estimator import Estimator, Learned
-from nearkin.estimators.inputs import as_target, as_weights, computed, first_rows
+from nearkin.estimators.inputs import as_target, as_weights, computed, first_rows, naming
 from nearkin.estimators.parameters import PARAMETERS, ClassWeight, Metric, Rows, Seed, VoteWeights
 from nearkin.estimators.regression import KNeighborsRegressor
 from nearkin.search.metrics.traits import traits_of
@@ -118,6 +118,8 @@ class Tuner(MultiOutputMixin, Estimator[Tuning]):
     def fit(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: Any = None) -> Self:
         """Score every candidate, then fit the best on all the rows. `groups` goes to the splitter."""
         grid = {name: _listed(name, getattr(self, name)) for name in _GRID}
+        for each in product(grid["weights"], grid["metric"]):
+            parameters.check_weights(*each)
         rows, _ = first_rows(self, X := computed(X))
         X = X if hasattr(X, "columns") else rows
         y = as_target(self, y, rows.shape[0])
@@ -168,7 +170,7 @@ class Tuner(MultiOutputMixin, Estimator[Tuning]):
             try:
                 return scorer(model, X, y, sample_weight=weights)
             except TypeError as error:
-                if "sample_weight" not in str(error):
+                if "sample_weight" not in str(error) or isinstance(error, ValueError):
                     raise
                 warnings.warn("the scorer takes no sample_weight, so it counts all rows alike", stacklevel=3)
         return scorer(model, X, y)
@@ -179,8 +181,10 @@ class Tuner(MultiOutputMixin, Estimator[Tuning]):
             raise ValueError("groups need a splitter that respects them, such as cv=GroupKFold()")
         if self.cv is None:
             return [None]
-        splitter = model_selection.check_cv(self.cv, y, classifier=is_classifier(self))
-        if not (splits := list(splitter.split(rows, y, groups))):
+        with naming("cv" if groups is None else "cv or groups"):
+            splitter = model_selection.check_cv(self.cv, y, classifier=is_classifier(self))
+            splits = list(splitter.split(rows, y, groups))
+        if not splits:
             raise ValueError("cv gave no splits")
         return splits
 
@@ -199,7 +203,8 @@ class Tuner(MultiOutputMixin, Estimator[Tuning]):
                 yield self._score(scorer, candidate, *test)
 
     def export_state(self) -> dict[str, Any]:
-        state, kind = dict(super().export_state(), splitter=None), type(self.cv)
+        state, kind = super().export_state(), type(self.cv)
+        state["splitter"] = None
         if hasattr(self.cv, "split") and getattr(model_selection, kind.__name__, None) is kind:
             settings = vars(self.cv) | getattr(self.cv, "cvargs", {})
             arguments = {name: settings[name] for name in inspect.signature(kind).parameters}
@@ -246,3 +251,7 @@ class KNeighborsRegressorCV(RegressorMixin, Tuner):
 
     _model_class = KNeighborsRegressor
     score = Tuner.score
+
+    def predict_quantiles(self, X: Rows | None, quantiles: ArrayLike = (0.1, 0.5, 0.9)) -> np.ndarray:
+        """The best candidate's quantiles of the neighbours' targets."""
+        return self.best_estimator_.predict_quantiles(X, quantiles)

@@ -8,7 +8,7 @@ from sklearn.utils.metaestimators import available_if
 
 from nearkin.estimators import base, queries
 from nearkin.estimators.docstrings import documented
-from nearkin.estimators.parameters import PARAMETERS, Mode, Rows
+from nearkin.estimators.parameters import PARAMETERS, Mode, Rows, check_flags, check_parameters
 
 
 class Unsupervised(base.IndexedEstimator[None]):
@@ -57,6 +57,7 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, U
 
     def transform(self, X: Rows | None) -> Any:
         """In distance mode each row has one more neighbour, since a stored row also finds itself."""
+        check_parameters({"n_neighbors": self.n_neighbors}, needs_k=True)
         return self.kneighbors_graph(X, self.n_neighbors + (self.mode == "distance"), self.mode)
 
 
@@ -91,6 +92,7 @@ def _graph_queries(X: Any, mode: Mode, include_self: _Self, search: dict[str, An
         if model is X and search[name] != getattr(X, name):
             raise ValueError(f"the fitted estimator has another {name} than the one given")
     included = mode == "connectivity" if include_self == "auto" else include_self
+    check_flags(include_self=included)
     return model, model._fit_X if included else None
 
 

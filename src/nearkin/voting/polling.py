@@ -50,7 +50,7 @@ def map_nearest(
     return _assemble(total, search.answers(np.arange(total), width))
 
 
-def map_within(index: Any, Q: Any, radius: float, reduce: Reduce) -> np.ndarray:
+def map_within(index: Any, Q: Any, radius: float | np.ndarray, reduce: Reduce) -> np.ndarray:
     """Reduce the rows within `radius` of each row of Q, or of each stored row (left out itself)."""
     own = index.ids if Q is None else None
     total = len(own) if own is not None else Q.shape[0]
@@ -61,7 +61,9 @@ def map_within(index: Any, Q: Any, radius: float, reduce: Reduce) -> np.ndarray:
             block = slice(start, start + min(step, _most_queries(index)))
             with _naming_rows(range(start, total)):
                 queries = Q[block] if own is None else index.rows(own[block])
-                found = Neighbourhood(*index.within(queries, radius))
+                found = Neighbourhood(
+                    *index.within(queries, np.asarray(radius)[block] if np.ndim(radius) else radius)
+                )
             if own is not None:
                 found = found.keep(found.ids != found.spread(own[block]))
             yield block, reduce(found)

@@ -14,6 +14,10 @@ def _more_weights(known: np.ndarray | None, held: int, new: np.ndarray | None, a
     return appended(np.ones(held) if known is None else known, np.ones(added) if new is None else new)
 
 
+def _blanked(array: np.ndarray | None, is_present: np.ndarray) -> Any:
+    return None if array is None else np.ascontiguousarray(np.where(is_present, array.T, 0).T)
+
+
 def as_labels(y: Any) -> np.ndarray:
     if np.ma.is_masked(y):
         raise ValueError("Input y contains masked, that is missing, values")
@@ -97,12 +101,14 @@ class Labels(NamedTuple):
         return self.classes[np.argmax(self.totals >= self.totals.max() * (1 - 1e-12))]
 
     def _pruned(self) -> Labels:
-        """Drop the classes that have no rows. An emptied model keeps its last ones until rows come again."""
-        left = self.counts > 0
-        if np.count_nonzero(left) in (0, len(left)):
+        """Drop the classes that have no rows."""
+        if (left := self.counts > 0).all():
             return self
         codes = np.maximum(np.cumsum(left) - 1, 0)[self.codes]
-        return Labels(self.classes[left], codes, self.counts[left], self.totals[left])
+        classes = self.classes[left]
+        if classes.dtype.kind in "US":  # Or their width would tell how long a removed label was.
+            classes = np.array(classes.tolist(), classes.dtype.kind)
+        return Labels(classes, codes, self.counts[left], self.totals[left])
 
     def _counting(self, codes: np.ndarray, weights: np.ndarray | None, sign: int) -> Labels:
         return self._replace(
@@ -112,6 +118,9 @@ class Labels(NamedTuple):
 
     def _knowing(self, classes: np.ndarray) -> tuple[Labels, np.ndarray]:
         """Add whichever of `classes` are new, and return their codes too."""
+        if not len(self.classes):
+            blank = np.zeros(len(classes), np.int64)
+            return Labels(classes, self.codes, blank, blank.astype(float)), np.arange(len(classes))
         kinds = {classes.dtype.kind, self.classes.dtype.kind}
         if is_text(classes) != is_text(self.classes) or (len(kinds) == 2 and kinds & {"m", "M"}):
             raise ValueError(f"the label {classes[0]!r} differs in type from the class {self.classes[0]!r}")
@@ -133,7 +142,7 @@ class Labels(NamedTuple):
             return None
         if class_weight == "balanced":
             totals = self.totals
-            return np.divide(totals.max(), totals, out=np.ones(len(totals)), where=totals > 0)
+            return np.divide(totals.max(initial=0), totals, out=np.ones(len(totals)), where=totals > 0)
         if not isinstance(class_weight, Mapping):
             raise ValueError(f"class_weight must be 'balanced' or a dict by label, not {class_weight!r}")
         weights = np.array([class_weight.get(label, 1) for label in self.classes], float)
@@ -161,11 +170,17 @@ class Classes(NamedTuple):
             outputs = [labels.weighing(index.ids, self.weights) for labels in outputs]
         return self._replace(outputs=outputs)
 
-    def covers(self, n_ids: int) -> bool:
+    def only(self, is_present: np.ndarray) -> Classes:
+        outputs = [
+            labels._replace(codes=_blanked(labels.codes, is_present))._pruned() for labels in self.outputs
+        ]
+        return Classes(outputs, _blanked(self.weights, is_present), self.seed)
+
+    def covers(self, n_ids: int, n_live: int) -> bool:
         return (self.weights is None or self.weights.shape == (n_ids,)) and all(
             codes.shape == (n_ids,)
             and codes.dtype == np.int64
-            and 0 <= codes.min() <= codes.max() < len(classes)
+            and 0 <= codes.min() <= codes.max() < max(len(classes), n_live == 0)
             for classes, codes, _, _ in self.outputs
         )
 
@@ -180,5 +195,8 @@ class Numbers(NamedTuple):
         values = appended(self.values, columns.reshape(-1, *self.values.shape[1:]))
         return Numbers(values, _more_weights(self.weights, len(self.values), weights, len(columns)))
 
-    def covers(self, n_ids: int) -> bool:
+    def only(self, is_present: np.ndarray) -> Numbers:
+        return Numbers(*(_blanked(array, is_present) for array in self))
+
+    def covers(self, n_ids: int, n_live: int) -> bool:
         return len(self.values) == n_ids and (self.weights is None or self.weights.shape == (n_ids,))

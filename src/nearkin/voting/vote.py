@@ -9,6 +9,7 @@ import numpy as np
 from nearkin.kernels.models import votes
 from nearkin.voting.copies import Copies, fingerprints
 from nearkin.voting.neighbourhood import Neighbourhood, spans
+from nearkin.voting.quantiles import weighted_quantiles
 
 WEIGHTS = {
     "uniform": votes.UNIFORM,
@@ -202,6 +203,12 @@ class NumberVote(Vote):
         means = np.empty((found.n_queries, values.shape[1]))
         votes.average(values, ids, says, found.offsets, means)
         return means if self.shape else means[:, 0]
+
+    def quantiles(self, found: Neighbourhood, weights: Weights, levels: np.ndarray) -> np.ndarray:
+        """Queries x the shape of `levels` x that of a value. The entries must be single rows, not pools."""
+        says, values = self._says(found, weights), self.values[found.ids]
+        outputs = [weighted_quantiles(column, says, found.offsets, levels.ravel()) for column in values.T]
+        return np.stack(outputs, axis=-1).reshape(found.n_queries, *levels.shape, *self.shape)
 
     def _pool(self, copies: Copies) -> tuple[np.ndarray, np.ndarray]:
         """By leader's id: the weighted sum of its rows' values, and the sum of their weights."""

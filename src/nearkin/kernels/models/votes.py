@@ -48,8 +48,9 @@ def cut(
             rows += counts[last] if len(counts) else 1
             last += 1
         edge = distances[last - 1] if rows >= k else math.inf
-        limits[query] = edge * (1 + TIE_TOLERANCE) if include_ties else edge
-        floor = edge * (1 - TIE_TOLERANCE) if include_ties else math.inf
+        tolerance = math.copysign(TIE_TOLERANCE, edge)  # A negated inner product can be below 0.
+        limits[query] = edge * (1 + tolerance) if include_ties else edge
+        floor = edge * (1 - tolerance) if include_ties else math.inf
         nearer, tied, first_tied = 0, 0, size
         for entry in range(start, stop if include_ties else last):
             if distances[entry] > limits[query] or distances[entry] == math.inf:
@@ -124,7 +125,7 @@ def elect(
             if code == winner or tally[code] < floor or weights[entry] <= 0:
                 continue
             if winner < 0:
-                winner, reach = code, distances[entry] * (1 + TIE_TOLERANCE)
+                winner, reach = code, distances[entry] + abs(distances[entry]) * TIE_TOLERANCE
             elif rule == RANDOM:
                 if scramble(draws[query] + np.uint64(code)) < scramble(draws[query] + np.uint64(winner)):
                     winner = code
@@ -154,3 +155,26 @@ def average(values: Array, ids: Array, weights: Array, offsets: Array, means: Ar
                 total += weights[entry] * values[ids[entry], output]
                 weight += weights[entry]
             means[query, output] = total / weight
+
+
+@kernel
+def pick_quantiles(values: Array, weights: Array, offsets: Array, levels: Array, quantiles: Array) -> None:
+    """Each query's values must ascend, and their weights be above 0. A query without any gets NaN."""
+    for query in range(len(quantiles)):
+        start, stop, total = offsets[query], offsets[query + 1], 0.0
+        for entry in range(start, stop):
+            total += weights[entry]
+        slack = 4 * (stop - start) * EPSILON
+        for place in range(len(levels)):
+            wanted, entry, below = levels[place] * total, start, 0.0
+            while entry < stop - 1:
+                below += weights[entry]
+                if below >= wanted * (1 - slack) and levels[place] < 1:
+                    break
+                entry += 1
+            if start == stop:
+                quantiles[query, place] = math.nan
+            elif entry < stop - 1 and below <= wanted * (1 + slack):
+                quantiles[query, place] = values[entry] / 2 + values[entry + 1] / 2
+            else:
+                quantiles[query, place] = values[entry]

@@ -20,6 +20,7 @@ SCHEMAS = {
     **_model("unsupervised", "Stored", "NearestNeighbors"),
     **_model("unsupervised", "Stored", "KNeighborsTransformer", "RadiusNeighborsTransformer"),
     **_model("outliers", "Stored with Factors", "LocalOutlierFactor"),
+    **_model("density", "Smoothing", "KernelDensity"),
     **_model("imputer", "Donors", "KNNImputer"),
     **_model(
         "tuning", "Tuning", "KNeighborsClassifierCV", "KNeighborsRegressorCV",
@@ -35,6 +36,9 @@ SCHEMAS = {
         next_id="the id of the next row to be added",
         idle="IdleRows, for each batch that had rows of weight 0",
     ),
+    **_part("estimators.trees:KDTree", index="the rows", sample_weight=_WEIGHTS),
+    **_part("estimators.trees:BallTree", index="the rows", sample_weight=_WEIGHTS),
+    **_part("estimators.density:Smoothing", tree="the rows", bandwidth="in use", feature_names=_NAMES),
     **_part("estimators.stored:IdleRows", ids="their ids", rows="their values"),
     **_part("estimators.graph:GraphIndex", graph="sparse distances, id by id", ids="the ids present"),
     **_part("voting.targets:Numbers", values="by id, a number or a row of them", weights=_WEIGHTS),

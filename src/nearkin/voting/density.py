@@ -1,0 +1,177 @@
+"""How many rows lie around a query, and how densely: by whole leaves where the metric allows."""
+
+import math
+from functools import cached_property
+from typing import Literal, get_args
+
+import numpy as np
+
+from nearkin.kernels.models import sums as kernels
+from nearkin.kernels.models.sums import BATCH, BLOCK, EXPONENTIAL, GROUP, SUM, TOPHAT, Leaves, Profile
+from nearkin.search.arrays import aligned_empty, checked_dense
+from nearkin.search.dense.layout import as_rows
+from nearkin.search.dense.tree import grow_tree, sort_by_leaf
+from nearkin.search.index import Index
+from nearkin.search.metrics.fitted import fit_metric
+from nearkin.search.metrics.traits import traits_of
+from nearkin.search.threads import map_chunks, thread_count
+from nearkin.voting.neighbourhood import Neighbourhood
+from nearkin.voting.polling import map_within
+
+type Kernel = Literal["gaussian", "exponential", "tophat", "epanechnikov", "linear", "cosine"]
+KERNELS: tuple[Kernel, ...] = get_args(Kernel.__value__)  # In the order of their numbers in `kernels`.
+_NORMS = {"euclidean": 2.0, "haversine": 2.0, "manhattan": 1.0, "chebyshev": math.inf}
+_LARGEST = 1e100  # Beyond it, and below its inverse, squares leave float64.
+_ROUNDING = 1e-15  # The share of a sum that may always be left out.
+
+
+def log_volume(kernel: Kernel, width: float, columns: int) -> float:
+    """The logarithm of the kernel's integral over Euclidean space."""
+    ball = columns * math.log(math.sqrt(math.pi) * width) - math.lgamma(columns / 2 + 1)
+    match kernel:
+        case "gaussian":
+            return columns * math.log(math.sqrt(2 * math.pi) * width)
+        case "exponential":
+            return ball + math.lgamma(columns + 1)
+        case "cosine":  # The series of sin(π/2 (1 - r)), integrated term by term.
+            ratios = (math.pi / 2) / (columns + np.arange(1, 25))
+            return ball + math.log(np.cumprod(ratios)[::2] @ np.resize([1, -1], 12))
+    return ball + math.log(
+        {"tophat": 1, "epanechnikov": 2 / (columns + 2), "linear": 1 / (columns + 1)}[kernel]
+    )
+
+
+def _unit_vectors(places: np.ndarray) -> np.ndarray:
+    latitudes, longitudes = places.T
+    across = np.cos(latitudes)
+    return np.column_stack([across * np.cos(longitudes), across * np.sin(longitudes), np.sin(latitudes)])
+
+
+def _in_leaves(points: np.ndarray, weights: np.ndarray, norm: float, is_sphere: bool, threads: int) -> Leaves:
+    """The points of some weight, in the leaves of the tree that a search would grow."""
+    picks, columns = np.flatnonzero(weights).astype(np.int32), points.shape[1]
+    space = fit_metric("euclidean", 2, None, points, is_sparse=False).space
+    leaf_rows = max(3 * BLOCK, math.isqrt(len(picks)) // 3, 8 * columns)
+    homes = grow_tree(space, as_rows(points), picks, 2, leaf_rows, threads)[1]
+    counts = np.bincount(homes)
+    starts, order = sort_by_leaf(picks, homes, counts, BLOCK)
+    starts, counts = starts[counts > 0], counts[counts > 0]
+    sizes = np.diff(starts, append=len(order))
+    is_padding = np.arange(len(order)) >= np.repeat(starts + counts, sizes)
+    order[is_padding] = np.repeat(order[starts], sizes - counts)
+    blocks, order = (
+        aligned_empty((len(order) // BLOCK, columns + 1, BLOCK), np.float64),
+        order.reshape(-1, BLOCK),
+    )
+    groups = -(-len(starts) // GROUP)
+    # Spare leaves have no blocks, and boxes that nothing reaches.
+    boxes, totals = np.full((groups * GROUP, columns, 2), math.inf), np.zeros(groups * GROUP)
+    first_blocks = np.append(starts // BLOCK, np.full(len(totals) + 1 - len(starts), len(blocks)))
+    kernels.fill_leaves(
+        points, weights, order, is_padding.reshape(order.shape), first_blocks, blocks, boxes, totals
+    )
+    boxes = np.ascontiguousarray(boxes.reshape(groups, GROUP, columns, 2).transpose(0, 2, 3, 1))
+    return Leaves(blocks, first_blocks, boxes, totals, norm, is_sphere)
+
+
+def _blank_sums(kind: int, widths: float | np.ndarray, count: int) -> np.ndarray:
+    sums = np.zeros(count, SUM)
+    sums["width"], sums["shift"] = widths, math.inf if kind <= EXPONENTIAL else 0
+    return sums
+
+
+class Density:
+    """Sums over the rows of a dense index that never changes. `weights` go by id."""
+
+    def __init__(self, index: Index, weights: np.ndarray | None = None) -> None:
+        self._index, self._is_sphere = index, index.metric == "haversine"
+        self._norm = None if index.metric_params or callable(index.metric) else _NORMS.get(index.metric)
+        self._unit = 1.0 if weights is None else float(weights.max())
+        self._weights = np.ones(len(index)) if weights is None else weights / self._unit
+        self._total = float(self._weights.sum())
+        self._usual_count = self._rows_counted = 0.0
+
+    def counts(self, Q: np.ndarray, radii: np.ndarray) -> np.ndarray:
+        """How many rows lie no further than each query's radius. For a density without weights."""
+        index, step = self._index, len(Q) // 32
+        if step >= 8:
+            self._usual_count = index.count(self._checked(Q)[::step], radii[::step]).mean()
+        self._rows_counted += self._usual_count * len(Q)
+        # A search verifies each row that it counts. Leaves take time to fill, and wide ones prune little.
+        is_crowded = self._usual_count > (
+            24 if index.n_features <= 4 else len(index) * index.n_features / 200
+        )
+        if is_crowded and self._rows_counted > 3 * len(index):
+            counts = self._by_leaf(self._checked(Q), Profile(TOPHAT, 0.0, 0.0), radii)["total"]
+            if (open_ := np.flatnonzero(np.isnan(counts))).size:
+                counts[open_] = index.count(Q[open_], radii[open_])
+        else:
+            counts = index.count(Q, radii)
+        self._usual_count = counts.sum() / len(Q)
+        return counts.astype(np.intp)
+
+    def log_sums(self, Q: np.ndarray, kernel: Kernel, width: float, atol: float, rtol: float) -> np.ndarray:
+        """The logarithm of each weighted sum of kernels of volume 1, within `atol + rtol * sum`."""
+        scale = math.log(self._unit) - log_volume(kernel, width, self._index.n_features)
+        log_floor = math.log(atol / self._total) - scale if atol / self._total else -math.inf
+        profile = Profile(KERNELS.index(kernel), log_floor, max(rtol, _ROUNDING) / self._total)
+        sums = self._by_leaf(Q := self._checked(Q), profile, np.full(len(Q), width))
+        if (open_ := np.flatnonzero(np.isnan(sums["total"]))).size:
+            sums[open_] = self._by_search(Q[open_], profile, width)
+        with np.errstate(divide="ignore"):
+            return np.log(sums["total"]) - sums["shift"] + scale
+
+    def _checked(self, Q: np.ndarray) -> np.ndarray:
+        return checked_dense(Q, "X", traits_of(self._index.metric).domain, 1, own=False)
+
+    def _points(self, rows: np.ndarray) -> np.ndarray | None:
+        """The rows as the leaves hold them, or None if leaves cannot."""
+        if self._norm is None or max(float(rows.max()), -float(rows.min())) > _LARGEST:
+            return None
+        points = np.require(rows, np.float64, ["C", "W"])  # Read-only arrays would compile anew.
+        return _unit_vectors(points) if self._is_sphere else points
+
+    @cached_property
+    def _leaves(self) -> Leaves | None:
+        if self._norm is None or (points := self._points(self._index.rows())) is None:
+            return None
+        return _in_leaves(
+            points, self._weights, self._norm, self._is_sphere, thread_count(self._index.n_jobs)
+        )
+
+    def _by_leaf(self, Q: np.ndarray, profile: Profile, widths: np.ndarray) -> np.ndarray:
+        """Each query's sum, or a total of NaN where it takes a search."""
+        if self._is_sphere and profile.kind == TOPHAT:
+            widths = 2 * np.sin(np.minimum(widths, math.pi) / 2)
+        sums, leaves, points = _blank_sums(profile.kind, widths, len(Q)), self._leaves, self._points(Q)
+        if leaves is None or points is None:
+            sums["total"] = math.nan
+            return sums
+        sums["total"][widths < 1 / _LARGEST] = math.nan
+
+        def work(start: int, stop: int) -> None:
+            kernels.sum_leaves(leaves, profile, points[start:stop], sums[start:stop], np.empty(BLOCK))
+
+        threads = thread_count(self._index.n_jobs) if len(Q) * leaves.blocks.size > 1e6 else 1
+        # Short enough for Ctrl-C even if every leaf is read, and for the threads to finish together.
+        batches = min(10**9 // (BATCH * leaves.blocks.size), len(Q) // (BATCH * 8 * threads))
+        map_chunks(work, len(Q), BATCH * max(1, batches), threads)
+        return sums
+
+    def _by_search(self, Q: np.ndarray, profile: Profile, width: float) -> np.ndarray:
+        radii: float | np.ndarray = width
+        if profile.kind <= EXPONENTIAL:
+            # The nearest row gives a floor for the sum, and so a distance beyond which rows are lost in it.
+            (distances, ids), power = self._index.search(Q, 1), 1 if profile.kind == EXPONENTIAL else 2
+            with np.errstate(divide="ignore", over="ignore"):
+                exponents = (distances / width) ** power / power - np.log(profile.share * self._weights[ids])
+            reach = width * (power * np.clip(exponents, 0, max(0, -profile.log_floor))) ** (1 / power)
+            radii = np.maximum(reach * (1 + 1e-12), distances).ravel()
+
+        def reduce(found: Neighbourhood) -> np.ndarray:
+            found = found.keep(self._weights[found.ids] > 0)
+            sums = _blank_sums(profile.kind, width, found.n_queries)
+            kernels.sum_found(profile.kind, found.distances, self._weights[found.ids], found.offsets, sums)
+            return sums
+
+        return map_within(self._index, Q, radii, reduce)
