@@ -23,6 +23,7 @@ from nearkin.search.arrays import MatrixLike, is_sparse
 from nearkin.search.dense.choice import Method
 from nearkin.search.intake import Intake, check_k, checked_ids
 from nearkin.search.keys import KeysLike, check_one_each
+from nearkin.search.lists.searcher import checked_recall
 from nearkin.search.lookup import as_subset, unknown_row
 from nearkin.search.memory import require_room_for_answers
 from nearkin.search.merge import Found, chain, merge
@@ -50,6 +51,7 @@ class Index:
     ----------
     X : Dask array or data frame, rows x columns
     metric, p, method, metric_params : as for `nearkin.Index`
+    recall : as for `nearkin.Index`. Each partition keeps to it, so the answers depend on the partitioning.
     client : a `distributed.Client`. None takes the active one, or else Dask's local scheduler.
     n_jobs : the threads for one partition's search. Dask itself searches several partitions at once.
     """
@@ -64,7 +66,9 @@ class Index:
         method: Method = "auto",
         n_jobs: int | None = None,
         metric_params: Mapping[str, Any] | None = None,
+        recall: float | None = None,
     ) -> None:
+        self.recall = checked_recall(recall)
         if client is not None and not isinstance(client, Client):
             raise ValueError(f"client must be a distributed.Client or None, not {client!r}")
         self._scheduler = get_scheduler(scheduler=client, cls=da.Array)
@@ -87,6 +91,7 @@ class Index:
         self.metric, self.metric_params, self.n_features = fitted.name, dict(fitted.params), fitted.width
         self._settings = {
             "metric": fitted.name, "metric_params": fitted.params, "method": method, "n_jobs": n_jobs,
+            "recall": self.recall,
         }  # fmt: skip
         self._intake = Intake(fitted, is_sparse(rows._meta), fitted.traits.domain)
         self._like = np.empty((0, self.n_features), rows.dtype)

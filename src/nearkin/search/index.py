@@ -15,9 +15,10 @@ from nearkin.search.arrays import FINITE, Matrix, MatrixLike, checked_dense, is_
 from nearkin.search.dense.choice import Method
 from nearkin.search.intake import Intake, check_k, first_matrix
 from nearkin.search.keys import Key, KeysLike, check_one_each, checked_keys, require_distinct
+from nearkin.search.lists.searcher import checked_recall
 from nearkin.search.lookup import checked_names, find, named, require_new, restricted, search_for
 from nearkin.search.memory import require_room_for_answers
-from nearkin.search.metrics.fitted import Metric, fit_metric
+from nearkin.search.metrics.fitted import fit_metric
 from nearkin.search.metrics.traits import DEFAULT_METRIC, MetricLike, canonical_name, traits_of
 from nearkin.search.progress import progress_bar
 from nearkin.search.protocols import Plan
@@ -42,7 +43,7 @@ METHODS = get_args(Method.__value__)
 
 
 class Index:
-    """Exact nearest-neighbour search over the rows of a matrix.
+    """Nearest-neighbour search over the rows of a matrix: exact, unless it is given a `recall`.
 
     Results are ordered by distance and then by id. Ids count up from 0 and are never reused. The index
     copies `X`, unless that is a read-only memory map. Any number of threads may search and change it.
@@ -57,12 +58,14 @@ class Index:
     metric_params : `w` (column weights), `V` (variances), `VI` (inverse covariance), or a callable's keywords
     keys : a unique string or integer for each row. Keys then stand for ids in every argument and answer,
         and rows at equal distances come in the order in which they were added.
+    recall : the share of the true neighbours that `search` must find on average, such as 0.95. It then skips
+        most rows, for Euclidean, cosine and inner product on dense rows. None, the default, is exact.
 
     Attributes
     ----------
     ids : the ids or keys of the stored rows, in the order in which they were added
     n_features : the number of columns
-    metric, metric_params, method, n_jobs : the settings in effect. Only `n_jobs` can be changed.
+    metric, metric_params, method, recall, n_jobs : the settings in effect. Only `n_jobs` can be changed.
     """
 
     def __init__(
@@ -75,6 +78,7 @@ class Index:
         *,
         metric_params: Mapping[str, Any] | None = None,
         keys: KeysLike | None = None,
+        recall: float | None = None,
     ) -> None:
         matrix, name, holds_sparse = first_matrix(X), canonical_name(metric, p), is_sparse(X)
         if traits_of(name).is_precomputed and matrix.shape[0] != matrix.shape[1]:
@@ -82,13 +86,14 @@ class Index:
         if traits_of(name).learns_from_rows and not holds_sparse:
             checked_dense(matrix, "X", FINITE, 1, own=False)
         fitted = fit_metric(name, p, metric_params, matrix, is_sparse=holds_sparse)
-        self._start(fitted, method, n_jobs, holds_sparse)
+        self._start(Recipe(fitted, method, checked_recall(recall)), n_jobs, holds_sparse)
         self._append(self._intake.stored(matrix, "X", self._threads), keys)
 
-    def _start(self, metric: Metric, method: Method, n_jobs: int | None, holds_sparse: bool) -> None:
+    def _start(self, recipe: Recipe, n_jobs: int | None, holds_sparse: bool) -> None:
+        metric, method, _ = recipe
         if method not in METHODS:
             raise ValueError(f"unknown method {method!r}: choose one of {', '.join(METHODS)}")
-        self._metric, self._recipe = metric, Recipe(metric, method)
+        self._metric, self._recipe = metric, recipe
         self._intake = Intake(metric, holds_sparse, metric.traits.domain)
         self._n_jobs, self._threads = n_jobs, thread_count(n_jobs)
         self._segments: Segments = ()
@@ -110,6 +115,10 @@ class Index:
     @property
     def method(self) -> Method:
         return self._recipe.method
+
+    @property
+    def recall(self) -> float | None:
+        return self._recipe.recall
 
     @property
     def n_jobs(self) -> int | None:
@@ -271,6 +280,7 @@ class Index:
             "metric": self.metric, "metric_params": self.metric_params, "n_features": self.n_features,
             "method": self._recipe.method, "n_jobs": self._n_jobs, "sparse": self._intake.holds_sparse,
             "next_id": next_id, "has_keys": self._has_keys, "segments": exported(segments, self._metric),
+            "recall": self.recall,
         }  # fmt: skip
 
     @classmethod
@@ -294,7 +304,8 @@ class Index:
         metric = fit_metric(
             state["metric"], 2, state["metric_params"], np.empty((0, width)), is_sparse=state["sparse"]
         )
-        self._start(metric, state["method"], state["n_jobs"], bool(state["sparse"]))
+        recipe = Recipe(metric, state["method"], checked_recall(state.get("recall")))
+        self._start(recipe, state["n_jobs"], bool(state["sparse"]))
         self._has_keys = bool(state.get("has_keys"))
         lenient = self._intake._replace(domain=self._intake.domain._replace(has_latitudes=False))
         segments = restored(state["segments"], self._recipe, lenient, self._threads, has_keys=self._has_keys)

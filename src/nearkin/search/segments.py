@@ -17,6 +17,7 @@ from nearkin.search.dense.choice import Method
 from nearkin.search.dense.searcher import DenseSearcher
 from nearkin.search.general import GeneralSearcher
 from nearkin.search.keys import Keys
+from nearkin.search.lists.searcher import ListSearcher, has_lists
 from nearkin.search.metrics.fitted import Metric
 from nearkin.search.protocols import SegmentSearcher
 from nearkin.search.request import NO_IDS, Request
@@ -33,6 +34,11 @@ class Recipe(NamedTuple):
 
     metric: Metric
     method: Method
+    recall: float | None = None
+
+    @property
+    def skips_rows(self) -> bool:
+        return self.recall is not None and self.recall < 1 and has_lists(self.metric)
 
     def searcher(self, matrix: Matrix, saved: Mapping[str, Any] | None) -> SegmentSearcher:
         """`saved` is what an earlier searcher of these rows exported."""
@@ -40,6 +46,8 @@ class Recipe(NamedTuple):
             return GeneralSearcher(self.metric, matrix)
         if is_sparse(matrix):
             return SparseSearcher(self.metric, matrix)
+        if self.recall and self.skips_rows:
+            return ListSearcher(self.metric, matrix, self.method, self.recall, saved)
         return DenseSearcher(self.metric, matrix, self.method)
 
 
@@ -114,6 +122,8 @@ def with_rows(
 ) -> Segments:
     """Append rows. Sizes fall geometrically, so there are few segments and each row is copied few times."""
     most = _MOST_VALUES if is_sparse(entries.matrix) else max(1024, _MOST_VALUES // entries.matrix.shape[1])
+    if recipe.skips_rows:  # A query reads several lists of every segment, so there had better be few.
+        most = min(most * 16, _MOST_VALUES)
     kept, total = len(segments), len(entries.ids)
     if total > most:
         size = -(-total // -(-total // most))

@@ -158,7 +158,7 @@ def free_places(job: Collecting, slot: int) -> tuple[Pointer, ...]:
 
 
 @lean
-def _merge_found(job: Collecting, query: int, found: int) -> None:
+def merge_found(job: Collecting, query: int, found: int) -> None:
     answers, pending = job.answers, job.pending
     k, earlier = answers.ids.shape[1], answers.counts[query]
     total = earlier + found
@@ -199,12 +199,12 @@ def verify(job: Collecting, slot: int, count: int, must_fetch: bool) -> None:
             is_taken = (measured[i] <= farthest) & (row_id != own_id) & (all_live or members.is_live[row])
             found, taken = found + is_taken, taken + is_taken
             if found == k + 256:
-                _merge_found(job, query, found)
+                merge_found(job, query, found)
                 farthest, found = _farthest_wanted(answers, query), 0
             wants_copy = has_copies and measured[i] <= farthest and taken < most_copies
             row = members.next_copy[row] if wants_copy else -1
     if found:
-        _merge_found(job, query, found)
+        merge_found(job, query, found)
 
 
 @inline

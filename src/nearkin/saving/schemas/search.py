@@ -10,6 +10,7 @@ SCHEMAS = {
             "metric_params": "its parameters, with those learned from the first rows",
             "n_features": "the width of a row",
             "method": "auto, scan or tree",
+            "recall": "the share of true neighbours to find, or null for all",
             "n_jobs": "the threads asked for",
             "sparse": "whether the rows are sparse",
             "next_id": "the id of the next row to be added",

@@ -88,11 +88,12 @@ class DenseSearcher(SegmentSearcher):
         self._queries_seen, self._reconsider_at = 0, 0.0
         self._building = ProcessLock()
 
-    def adopt(self, layout: RowLayout) -> None:
-        """From now on, scan these leaves, which hold every row."""
+    def adopt(self, layout: RowLayout, next_copy: np.ndarray) -> None:
+        """From now on, scan these leaves, which hold every row or its first copy."""
         seconds = (2000 + len(self._matrix) * (0.05 + 0.0025 * layout.leaves.codes.shape[1])) / 1e9
-        self._built = Plan("scan", "the rows are coded already", seconds), layout, NO_PICKS
-        self._reconsider_at, self._granule = math.inf, 0.0  # Its rows need not ascend within a leaf.
+        with self._building:
+            self._built = Plan("scan", "the rows are coded already", seconds), layout, next_copy
+            self._reconsider_at, self._granule = math.inf, 0.0  # Its rows need not ascend within a leaf.
 
     def build(self, threads: int) -> None:
         self._prepare(self._matrix[:0], min(_USUAL_K, len(self._matrix)), _STEADY_QUERIES, threads)
