@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -99,7 +99,7 @@ class Filling:
         """One number for each cell, or NaN for a gap or a stray word."""
         table = self.table if table is None else table
         cells = Cells(table, table.find(column.name), self.settings)
-        blank = np.where(cells.distinct[0] < 0, np.nan, 0) if len(column.variables) != 1 else 0
+        blank: Any = np.where(cells.distinct[0] < 0, np.nan, 0) if len(column.variables) != 1 else 0
         return blank + (np.column_stack([column.read(cells)[0]])[:, 0] if column.used else 0.0)
 
     def gaps(self, column: Column, table: Table) -> np.ndarray:

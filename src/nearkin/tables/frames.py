@@ -17,8 +17,9 @@ type Fills = dict[str, tuple[np.ndarray, pa.Array]]  # By column: some rows, and
 
 def row_labels(data: Any) -> Table | None:
     """The index of a pandas frame, one column for each level."""
-    if not (hasattr(type(data), "columns") and hasattr(index := getattr(data, "index", None), "nlevels")):
+    if not (hasattr(data, "iloc") and data.ndim == 2):
         return None
+    index = data.index
     names = [f"{level} {'' if name is None else name}" for level, name in enumerate(index.names)]
     return Table(names, (as_column(index.get_level_values(level)) for level in range(index.nlevels)))
 
@@ -91,7 +92,7 @@ def with_cells(data: Any, table: Table, fills: Fills) -> Any:
         )
         kept = {name: frame.schema[name] for name in fills if frame.schema[name] != narwhals.Unknown}
         return frame.with_columns(filled[n].cast(kept.get(n, filled[n].dtype)) for n in fills).to_native()
-    result = copy.deepcopy(
+    result: Any = copy.deepcopy(
         data if is_named(data) else np.array(data, None if hasattr(data, "dtype") else object)
     )
     for name, (rows, cells) in fills.items():

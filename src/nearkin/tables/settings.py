@@ -22,7 +22,7 @@ type Kind = Literal[
     "ignore",
 ]
 type Task = Literal["auto", "classification", "regression"]
-type Weighting = Literal["auto", "uniform", "distance", "inverse_square", "gaussian"]
+type Weighting = Literal["auto", "kriging", "uniform", "distance", "inverse_square", "gaussian"]
 type TieBreak = Literal["auto", "nearest", "lowest", "random"]
 type Scaling = Literal["auto", "standard", "minmax", "robust", "none"]
 type Missing = Literal["auto", "impute", "neighbors", "exclude"]
@@ -37,7 +37,7 @@ _OPTIONS = {"task": Task, "weights": Weighting, "tie_break": TieBreak, "scaling"
 
 PARAMETERS = {
     "n_neighbors": "How many rows vote. By default the best of several on held-out rows.",
-    "weights": 'How a vote falls with distance: "uniform", "distance", "inverse_square" or "gaussian".',
+    "weights": 'How votes weigh: "kriging", "uniform", "distance", "inverse_square" or "gaussian".',
     "metric": '"gower", or any metric of `Index`. By default the better of "manhattan" and "euclidean".',
     "p": "The power of the Minkowski metric.",
     "tie_break": 'Who wins a tied vote: the "nearest" class, the "lowest" label, or one at "random".',
@@ -122,6 +122,11 @@ class Settings:
             for kind in kinds.values()
         )
         self._require("kinds", known, f"{', '.join(KINDS)} or a list of levels for each column")
+        if self.weights == "kriging" and not self.allows_kriging:
+            raise ValueError(
+                'weights="kriging" needs the learned Manhattan distance: '
+                "leave metric, p, column_weights and textbook unset"
+            )
         if self.textbook and self.max_columns is not None:
             raise ValueError("max_columns needs learned column weights, which textbook turns off")
 
@@ -145,6 +150,13 @@ class Settings:
         """Whether the distance itself is learned. Unscaled columns and special metrics are taken as meant."""
         plain = self.textbook or self.scaling == "none" or self.metric not in _SUMS_OF_DIFFERENCES
         return self.column_weights == "auto" and not plain
+
+    @property
+    def allows_kriging(self) -> bool:
+        """Kriging needs the learned Manhattan distance."""
+        return (
+            self.learns_weights and self.p is None and self.metric in ("auto", "manhattan", "cityblock", "l1")
+        )
 
     @property
     def fixed_scaling(self) -> str:

@@ -123,7 +123,7 @@ class TableEncoder(TransformerMixin, TableEstimator[Encoding]):
         return np.array(names, object)
 
     def _fit(self, X: Any, y: Any, groups: Any, crossed: bool) -> Any:
-        if self.missing == "exclude":  # type: ignore[comparison-overlap]
+        if self.missing == "exclude":
             raise ValueError("missing must be 'auto', 'impute' or 'neighbors', since every row gets a vector")
         # The vote is of no use here, so it is fixed.
         table, settings = (
