@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearkin.evaluation.entities import repeated_entity
 from nearkin.evaluation.folds import Split, forward_splits, shuffled_splits
-from nearkin.evaluation.scores import class_scores, number_scores, score_findings
+from nearkin.evaluation.scores import class_scores, inflation, number_scores, score_findings
 from nearkin.evaluation.training import Training
 from nearkin.tables.explaining import explain
 from nearkin.tables.model import TableModel
@@ -142,6 +143,28 @@ def _test(training: Training, model: TableModel, test: Table) -> _Scored:
     return scored._replace(findings=findings)
 
 
+def _scores(parts: list[_Scored], model: TableModel) -> dict[str, Any]:
+    truth, predicted, guess = (np.concatenate([part[i] for part in parts]) for i in range(3))
+    if model.classes is None:
+        return number_scores(truth, predicted, guess)
+    classes = model.classes.tolist()
+    return class_scores(_codes(truth, classes), _codes(predicted, classes), _codes(guess, classes), classes)
+
+
+def _grouped(training: Training, model: TableModel, folds: int | None) -> dict[str, Any] | None:
+    """The scores that `group` would give, if a column looks like one that should be grouped by."""
+    rows = training.labelled
+    if (column := repeated_entity(model, training.table.take(rows), training.target.numbers[rows])) is None:
+        return None
+    # The name may be all there is to predict from, and then nothing is known of a new one.
+    alone = [each.name for each in model.encoder.spans] == [column]
+    parts, _ = _cross_validate(
+        training.grouped_by(column, set_aside=not alone), model, folds, lambda share: None
+    )
+    scores = _scores(parts, model)
+    return {"column": column} | {key: scores[key] for key in scores.keys() - {"classes", "confusion"}}
+
+
 def evaluate(
     data: Any,
     target: str,
@@ -172,15 +195,12 @@ def evaluate(
         parts, method = _cross_validate(training, model, folds, progress)
     else:
         parts, method = [_test(training, model, as_table(test))], "a separate test table"
-    truth, predicted, guess = (np.concatenate([part[i] for part in parts]) for i in range(3))
-    if model.classes is None:
-        scores = number_scores(truth, predicted, guess)
-    else:
-        classes = model.classes.tolist()
-        scores = class_scores(
-            _codes(truth, classes), _codes(predicted, classes), _codes(guess, classes), classes
-        )
-    findings = [f for f in model.findings if f.kind != "date_order" or test is None]
-    findings += [*parts[0].findings, *score_findings(scores)]
+    truth, predicted = (np.concatenate([part[i] for part in parts]) for i in range(2))
+    scores, inflated = _scores(parts, model), list[Finding]()
+    if test is None and group is None and time is None and (grouped := _grouped(training, model, folds)):
+        inflated = inflation(scores, grouped, len(truth))
+        scores |= {"grouped": grouped} if inflated else {}
+    findings = inflated + [f for f in model.findings if f.kind != "date_order" or test is None]
+    findings += [*parts[0].findings, *score_findings(scores, model.settings.class_weight is not None)]
     mistakes = sorted((m for part in parts for m in part.mistakes), key=lambda m: -m.badness)[:_MISTAKES]
     return Evaluation(model, len(training.labelled), method, truth, predicted, scores, findings, mistakes)

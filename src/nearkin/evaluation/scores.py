@@ -57,13 +57,30 @@ def number_scores(truth: np.ndarray, predicted: np.ndarray, guess: np.ndarray) -
     return {**_errors(truth, predicted), "baseline": _errors(truth, guess)}
 
 
-def score_findings(scores: dict[str, Any]) -> list[Finding]:
+def beats_guessing(scores: dict[str, Any]) -> bool:
+    if "r2" in scores:
+        return bool(scores["rmse"] < 0.99 * scores["baseline"]["rmse"])
+    return bool(scores["accuracy_interval"][0] > scores["baseline"]["accuracy"])
+
+
+def inflation(shuffled: dict[str, Any], grouped: dict[str, Any], rows: int) -> list[Finding]:
+    """Say so if holding out whole groups scores worse, by more than chance would."""
+    key = "r2" if "r2" in shuffled else "accuracy"
+    if shuffled[key] - grouped[key] < max(0.05, 1 / rows**0.5):
+        return []
+    high, low = (f"{each[key]:.3f}" if key == "r2" else f"{each[key]:.1%}" for each in (shuffled, grouped))
+    message = (
+        f"Several rows share each {grouped['column']!r}, which inflates the score. For a new one, "
+        f"{'R2' if key == 'r2' else key} is {low}, not {high}. "
+        "To score and tune for that, give that column to --group."
+    )
+    return [Finding("repeated_entity", grouped["column"], message)]
+
+
+def score_findings(scores: dict[str, Any], has_class_weights: bool = False) -> list[Finding]:
     """What a single score would hide."""
     findings = []
-    if "r2" in scores:
-        useless = scores["rmse"] >= 0.99 * scores["baseline"]["rmse"]
-    else:
-        useless = scores["accuracy_interval"][0] <= scores["baseline"]["accuracy"]
+    if "classes" in scores:
         missed = sorted(
             (c for c in scores["classes"] if c["rows"] and c["recall"] < 0.5), key=lambda c: -c["rows"]
         )
@@ -73,9 +90,10 @@ def score_findings(scores: dict[str, Any]) -> list[Finding]:
                 for c in missed[:5]
             )
             more = f" and {len(missed) - 5:,} more" * (len(missed) > 5)
-            message = f"Mostly missed: {named}{more}. To favour rare classes, use --class-weight balanced."
+            hint = " To favour rare classes, use --class-weight balanced." * (not has_class_weights)
+            message = f"Mostly missed: {named}{more}.{hint}"
             findings.append(Finding("missed_class", None, message, len(missed)))
-    if useless:
+    if not beats_guessing(scores):
         findings.append(
             Finding("baseline", None, "The score is not clearly better than always guessing the same.")
         )

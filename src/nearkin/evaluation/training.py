@@ -1,7 +1,8 @@
 """A table to learn from, with the groups or the order in time that every fit must respect."""
 
+import copy
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -51,6 +52,13 @@ class Training:
         if self.time is not None:
             self.times = read_column(self.table, self.time, settings)
             self._require(np.isfinite(self.times), self.time, "date or number")
+
+    def grouped_by(self, column: str, set_aside: bool) -> Self:
+        """The same table in groups, where a row without one is its own."""
+        grouped = copy.copy(self)
+        grouped.group, grouped.groups = column, group_codes(self.table, column)
+        grouped.settings = self.settings.keeping_aside(column) if set_aside else self.settings
+        return grouped
 
     def _require(self, filled: np.ndarray, column: str, what: str) -> None:
         lacking = self.labelled[~filled[self.labelled]]

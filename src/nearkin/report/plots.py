@@ -12,7 +12,7 @@ lazy from sklearn.decomposition import PCA
 from nearkin.evaluation.held_out import Evaluation
 from nearkin.report.canvas import BLUE, GREY, class_style, label, plot
 from nearkin.report.text import width
-from nearkin.report.wording import amount, by_importance, percent
+from nearkin.report.wording import amount, by_importance, class_entries, in_order, percent
 from nearkin.tables.explaining import explain
 from nearkin.tables.model import TableModel
 from nearkin.tables.table import Table, as_table
@@ -62,7 +62,12 @@ def plot_score(evaluation: Evaluation) -> Figure:
     key = "accuracy" if "accuracy" in evaluation.scores else "mae"
     title, show = ("Average error (less is better)", amount) if key == "mae" else ("Accuracy", percent)
     values = [evaluation.scores[key], evaluation.scores["baseline"][key]]
-    _bars(axes, ["nearkin", "always the same guess"], values, [*map(show, values)], [BLUE, GREY])
+    names, colors = ["nearkin", "always the same guess"], [BLUE, GREY]
+    if grouped := evaluation.scores.get("grouped"):
+        values.insert(1, grouped[key])
+        names.insert(1, f"for a new {label(grouped['column'], 16)}")
+        colors.insert(1, BLUE)
+    _bars(axes, names, values, [*map(show, values)], colors)
     axes.set_xlabel(title)
     return figure
 
@@ -94,7 +99,7 @@ def plot_confusion(evaluation: Evaluation) -> Figure:
     if "classes" not in evaluation.scores:
         raise ValueError("A confusion matrix needs classes. For numbers, use plot_predictions.")
     largest = sorted(evaluation.scores["classes"], key=lambda entry: -entry["rows"])[:MAX_CLASSES]
-    classes = [entry for entry in evaluation.scores["classes"] if entry in largest]
+    classes = [entry for entry in class_entries(evaluation) if entry in largest]
     pairs = Counter(zip(evaluation.truth.tolist(), evaluation.predicted.tolist(), strict=True))
     counts = np.array([[pairs[row["label"], column["label"]] for column in classes] for row in classes])
     shares = counts / np.array([[max(1, entry["rows"])] for entry in classes])
@@ -159,7 +164,7 @@ def plot_map(model: Any) -> Figure:
         )
     else:
         largest = dict(Counter(values.tolist()).most_common(MAX_CLASSES))
-        shown = [name for name in model.classes.tolist() if name in largest]
+        shown = in_order(name for name in model.labels if name in largest)
         names, others = [*map(label, shown)], np.array([value not in largest for value in values])
         background = [axes.scatter(*points[others].T, color="#d5dae0", **dots)] if others.any() else []
         handles = [
@@ -203,7 +208,7 @@ def plot_neighbors(model: Any, data: Any, row: int = 0) -> Figure:
         )
     else:
         votes = {name: found.shares[found.labels == name].sum() for name in found.labels.tolist()}
-        order, handles, names = model.classes.tolist(), [], []
+        order, handles, names = in_order(model.labels), [], []
         for name in sorted(votes, key=lambda name: -votes[name]):
             mine, style = found.labels == name, class_style(order.index(name))
             handles.append(
