@@ -1,11 +1,16 @@
 """Exact, fast k-nearest-neighbour classification, regression and search."""
 
 # Names load on first use, so that `import nearkin` pays for neither Numba nor scikit-learn.
+lazy from sklearn.neighbors import NearestCentroid, NeighborhoodComponentsAnalysis, sort_graph_by_row_values
+
 lazy from nearkin import distributed as distributed
 lazy from nearkin.estimators.classification import KNeighborsClassifier, RadiusNeighborsClassifier
+lazy from nearkin.estimators.density import KernelDensity
 lazy from nearkin.estimators.imputer import KNNImputer
+lazy from nearkin.estimators.metrics import VALID_METRICS, VALID_METRICS_SPARSE
 lazy from nearkin.estimators.outliers import LocalOutlierFactor
 lazy from nearkin.estimators.regression import KNeighborsRegressor, RadiusNeighborsRegressor
+lazy from nearkin.estimators.trees import BallTree, KDTree
 lazy from nearkin.estimators.tuning import KNeighborsClassifierCV, KNeighborsRegressorCV
 lazy from nearkin.estimators.unsupervised import (
     KNeighborsTransformer,
@@ -25,16 +30,23 @@ lazy from nearkin.tables.transformers import TableEncoder, TableImputer
 
 __version__ = "0.1.0"
 __all__ = [
+    "VALID_METRICS",
+    "VALID_METRICS_SPARSE",
+    "BallTree",
     "Explanation",
     "Index",
+    "KDTree",
     "KNNImputer",
     "KNeighborsClassifier",
     "KNeighborsClassifierCV",
     "KNeighborsRegressor",
     "KNeighborsRegressorCV",
     "KNeighborsTransformer",
+    "KernelDensity",
     "LocalOutlierFactor",
+    "NearestCentroid",
     "NearestNeighbors",
+    "NeighborhoodComponentsAnalysis",
     "RadiusNeighborsClassifier",
     "RadiusNeighborsRegressor",
     "RadiusNeighborsTransformer",
@@ -49,5 +61,6 @@ __all__ = [
     "radius_neighbors_graph",
     "read_table",
     "save",
+    "sort_graph_by_row_values",
     "write_report",
 ]
