@@ -8,7 +8,7 @@ IS_RECENT := -c 'import sys; sys.exit(sys.version_info < (3, 15))'
 PEERS := .venv/peers
 BENCH := .venv/has-bench $(if $(NEARKIN_PEERS_PYTHON),,$(PEERS)/ready)
 
-.PHONY: demo test lint bench bench-accuracy bench-scale bench-embeddings
+.PHONY: demo test lint bench bench-accuracy bench-filling bench-scale bench-embeddings
 
 demo: .venv/has-core
 	$(BIN)/nearkin evaluate examples/iris.csv --target species
@@ -26,6 +26,9 @@ bench: $(BENCH)
 
 bench-accuracy: $(BENCH)
 	$(BIN)/python -m benchmarks.accuracy $(TABLES)
+
+bench-filling: $(BENCH)
+	$(BIN)/python -m benchmarks.filling $(TABLES)
 
 bench-scale: $(BENCH)
 	$(BIN)/python -m benchmarks scale

@@ -88,7 +88,7 @@ def plot_k(model: Any) -> Figure:
     )
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     if "accuracy" in scoring:
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
     axes.legend()
     return figure
 

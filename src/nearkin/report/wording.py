@@ -171,7 +171,10 @@ def column_grid(model: TableModel, with_ignored: bool = True) -> Grid:
 def neighbor_grid(model: TableModel, query: Table, explanation: Explanation, columns: int) -> Grid:
     """The query above its neighbours, most heard first, with their cells in the most important columns."""
     shown = [c.name for c in by_importance(model) if c.used and c.importance > 0][:columns]
-    asked = [cells(query, query.find(name))[0] if query.lookup(name) else "" for name in shown]
+    values, _ = model.encoder.read(query)
+    numbers = {c.name: values[:, span.start] for c, span in model.encoder.spans.items() if c.kind == "number"}
+    query = Table(shown, (numbers[name] if name in numbers else query[query.find(name)] for name in shown))
+    asked = [cells(query, name)[0] for name in shown]
     rows, stored = [["this row", "", "", "", *asked, ""]], [cells(explanation.rows, name) for name in shown]
     for i in np.argsort(-explanation.shares.round(9), kind="stable"):
         share = "<1%" if 0 < explanation.shares[i] < 0.01 else f"{explanation.shares[i]:.0%}"
