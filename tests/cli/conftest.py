@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -74,7 +75,7 @@ def penguins(nearkin):
 
 @pytest.fixture
 def shared():
-    folder = ROOT.parent / "shared" / "data"
+    folder = Path(os.environ.get("NEARKIN_DATA", ROOT.parent / "shared" / "data"))
     if not folder.exists():
         pytest.skip("the shared data is absent")
     return folder

@@ -7,8 +7,8 @@ import pytest
 
 import nearkin as library
 from nearkin.cli import predicting
-from nearkin.files import rows as batching
 from nearkin.files import text
+from nearkin.files.layout import rows as batching
 
 
 @pytest.fixture
@@ -199,10 +199,11 @@ def test_retuning_splits_the_rows_as_fit_did(nearkin, write, penguins, option):
     assert grown.out == whole.out
 
 
-@pytest.mark.parametrize("write_frame", ["to_csv", "to_parquet"])
-def test_the_row_labels_of_pandas_are_left_out(nearkin, write_frame):
+@pytest.mark.parametrize(("write_frame", "labels"), [("to_csv", ["identifier"]), ("to_parquet", [])])
+def test_the_row_labels_of_pandas_are_left_out(nearkin, write_frame, labels):
     import pandas as pd
 
     getattr(pd.read_csv("iris.csv").sample(50, random_state=0), write_frame)("sample")
     columns = nearkin("fit sample -t species -o m --json").json["columns"]
-    assert sorted(column["kind"] for column in columns) == ["identifier", *["number"] * 4]
+    assert sorted(column["kind"] for column in columns) == [*labels, *["number"] * 4]
+    assert len(nearkin("predict m iris.csv").rows) == 150

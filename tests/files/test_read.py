@@ -4,48 +4,20 @@ import datetime
 import gzip
 import io
 import lzma
+from compression import zstd
 from types import SimpleNamespace
 
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
 import xlsxwriter
+from files.samples import BODY, CLEAN, HEADER, ROWS, lines
 
-from nearkin.files import read, rows, text
+from nearkin.files import read, text
+from nearkin.files.layout import rows
 from nearkin.files.read import read_batches, read_table
 from nearkin.files.source import Source
 
-HEADER = ["town", "size", "price", "sold"]
-ROWS = [[["Ayr", "Old Bath", "Cork"][i % 3], str(20 + 7 * i), f"{1.5 + i}", "yn"[i % 2]] for i in range(12)]
-
-
-def lines(table=(HEADER, *ROWS), separator=",", end="\n", **dialect):
-    file = io.StringIO()
-    csv.writer(file, delimiter=separator, lineterminator=end, **dialect).writerows(table)
-    return file.getvalue()
-
-
-@pytest.fixture
-def load(tmp_path):
-    def load(content, **options):
-        path = tmp_path / "table"
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        source = Source(str(path), **options)
-        table = read_table(source)
-        cells = [[cell.strip() for cell in row] for row in zip(*map(table.texts, table.names), strict=True)]
-        return SimpleNamespace(
-            table=table,
-            names=table.names,
-            cells=cells,
-            lines=table.lines.tolist(),
-            source=source,
-            notes=" ".join(source.notes),
-        )
-
-    return load
-
-
-CLEAN, BODY = lines(), lines(ROWS)
 SAME = {
     "semicolons": lines(separator=";"),
     "tabs": lines(separator="\t"),
@@ -73,7 +45,12 @@ SAME = {
     "joined files": lines([HEADER, *ROWS[:5], HEADER, *ROWS[5:]]),
     "padding with NUL": CLEAN.replace("Ayr", "Ayr\0\0"),
     "gzip": gzip.compress(CLEAN.encode()),
-    "bzip2": bz2.compress(CLEAN.encode()),
+    **{f"bzip2 -{level}": bz2.compress(CLEAN.encode(), level) for level in (1, 5, 9)},
+    "zstd": zstd.compress(CLEAN.encode()),
+    "single quotes": lines(quoting=csv.QUOTE_ALL, quotechar="'"),
+    "single quotes, spaced": lines(quoting=csv.QUOTE_ALL, quotechar="'").replace(",", ", "),
+    "single quotes and spaces": lines(separator=" ", quotechar="'"),
+    "single quotes where needed": CLEAN.replace("Old Bath", "'Old Bath'"),
     "xz": lzma.compress(CLEAN.encode()),
     **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")},
 }
@@ -216,10 +193,13 @@ def test_a_broken_row_is_named_by_its_line(load, before, line, problem):
         (CLEAN + "Ayr,1", {}, "line 14 has 2 cells"),
         (gzip.compress(CLEAN.encode())[:-20], {}, "cut short"),
         (b"PAR1\x15junk", {}, "damaged"),
-        (b"PK\x03\x04junk", {}, "not a workbook"),
+        (b"PK\x03\x04junk", {}, "damaged"),
+        (b"\xd0\xcf\x11\xe0junk", {}, "not a workbook"),
         (b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 9, {}, "not text"),
-        ('[{"a": 1, "b": 2}]', {}, "JSON"),
-        ("a,b\né,1\n".encode("cp1252"), {"encoding": "utf-8"}, "encoding"),
+        ("<html><table>", {}, "web page"),
+        ("1,3 1:0.5 7:1\n2 2:1\n", {}, "line 1 has several labels.*multi-label"),
+        ("2 2:1\n" * 9 + "1,3 1:0.5\n", {}, "line 10 has several labels.*multi-label"),
+        ("a,b\né,1\n".encode("cp1252"), {"encoding": "utf-8"}, "not all of it is in utf-8"),
         (CLEAN, {"encoding": "klingon"}, "not a known text encoding"),
         ("1," * 100_001, {}, "the limit is 100,000"),
         ("1 1:2\n0 2:3\n1 1:x\n", {}, "line 3: '1:x'"),
@@ -248,7 +228,7 @@ def test_oversized_input_is_refused(load, monkeypatch):
 def test_a_long_file_comes_in_small_batches(tmp_path, monkeypatch):
     monkeypatch.setattr(text, "BLOCK", 1000)
     monkeypatch.setattr(rows, "_BATCH_BYTES", 10_000)
-    (tmp_path / "long").write_text(CLEAN + BODY * 500 + "Total,1,2,\n")
+    (tmp_path / "long").write_text(CLEAN + BODY * 500 + "Source: the land registry\n")
     batches = list(read_batches(Source(str(tmp_path / "long"))))
     assert max(map(len, batches)) < 400
     assert [line for batch in batches for line in batch.lines] == list(range(2, 12 * 501 + 2))

@@ -10,7 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nearkin.files import rows, text
+from nearkin.files import text
+from nearkin.files.layout import rows
 from nearkin.files.read import read_table
 from nearkin.files.readers import delimited
 from nearkin.files.source import Source

@@ -13,7 +13,7 @@ import click
 from nearkin import __version__
 from nearkin.cli import options
 from nearkin.cli.terminal import note
-lazy from nearkin.cli import evaluating, explaining, models, predicting
+lazy from nearkin.cli import evaluating, explaining, filling, models, predicting
 
 
 def _examples(*lines: str) -> str:
@@ -33,7 +33,7 @@ def _examples(*lines: str) -> str:
 def nearkin() -> None:
     """Predict a column of a table from the rows most like each row.
 
-    Reads CSV, Excel, Parquet, ARFF and LIBSVM. Give - as a table's name to read standard input.
+    Reads CSV, Excel, Parquet, JSON, SQLite and more. Give - as a table's name to read standard input.
     """
 
 
@@ -90,7 +90,7 @@ def fit(**given: Any) -> None:
     "--interval", type=float, metavar="PERCENT", help="Add bounds that hold this many answers, such as 90."
 )
 @click.option("--unfamiliar", is_flag=True, help="Add a column that marks rows unlike any that were learned.")
-@click.option("--keep", multiple=True, metavar="COL", help="Copy these columns too, or 'all'.")
+@click.option("--keep", multiple=True, metavar="COL", help="Copy these columns too: or 'all', or 'line'.")
 @options.as_json
 @options.reading
 @options.spelling
@@ -141,10 +141,31 @@ def info(**given: Any) -> None:
     models.info(**given)
 
 
+@nearkin.command(
+    epilog=_examples(
+        "fill survey.csv -o filled.csv", "fill houses.xlsx --column area --missing-value 0 -o filled.xlsx"
+    )
+)
+@click.argument("data")
+@click.option(
+    "-o", "--output", required=True, metavar="FILE", help="Write .csv, .tsv, .xlsx, .parquet or .json."
+)
+@click.option(
+    "--column", "columns", multiple=True, metavar="COL", help="Fill only these columns. Default: all."
+)
+@options.learning
+@options.as_json
+@options.reading
+@options.spelling
+def fill(**given: Any) -> None:
+    """Fill a table's gaps from its most similar rows."""
+    filling.fill(**given)
+
+
 def run(arguments: Sequence[str] | None = None) -> int:
     """Run a command. Returns 0, or 1 for bad input, or 2 for bad usage."""
     try:
-        status = nearkin.main(arguments, "nearkin", standalone_mode=False)
+        status = nearkin.main(arguments, "nearkin", standalone_mode=False, windows_expand_args=False)
         sys.stdout.flush()
     except click.ClickException as error:
         error.show()

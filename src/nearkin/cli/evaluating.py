@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from nearkin.cli.inputs import check_output, read_like, read_training
+from nearkin.cli.inputs import read_like, read_training
 from nearkin.cli.models import findings_json, model_json, say_findings
+from nearkin.cli.outputs import REPORT, check_output
 from nearkin.cli.terminal import note, say, say_grid, say_json, working
 from nearkin.evaluation import held_out
+from nearkin.files.read import whole_table
 from nearkin.report import wording
 from nearkin.report.text import shorten
-from nearkin.tables.table import stack
 lazy from nearkin.report.page import write_report
 
 _MATRIX_CLASSES = 10
@@ -17,8 +18,9 @@ _MATRIX_CLASSES = 10
 def _say_confusion(scores: dict[str, Any]) -> None:
     labels = [str(entry["label"]) for entry in scores["classes"]]
     if len(labels) <= _MATRIX_CLASSES:
-        rows = [[label, *map(str, row)] for label, row in zip(labels, scores["confusion"], strict=True)]
-        say_grid(["actual \\ predicted", *(shorten(label, 72 // len(labels)) for label in labels)], rows)
+        order = list(map(labels.index, wording.in_order(labels)))
+        rows = [[labels[i], *(str(scores["confusion"][i][j]) for j in order)] for i in order]
+        say_grid(["actual \\ predicted", *(shorten(labels[i], 72 // len(labels)) for i in order)], rows)
     elif scores["confusion"]:
         cells = [
             (n, i, j) for i, row in enumerate(scores["confusion"]) for j, n in enumerate(row) if n and i != j
@@ -28,6 +30,8 @@ def _say_confusion(scores: dict[str, Any]) -> None:
 
 
 def _say_evaluation(result: held_out.Evaluation, name: str) -> None:
+    say(wording.headline(result))
+    say()
     say(f"Read {wording.count(result.rows, 'labelled row')} from {name}.")
     say(wording.task_line(result.model))
     say(wording.model_line(result.model))
@@ -42,14 +46,14 @@ def _say_evaluation(result: held_out.Evaluation, name: str) -> None:
 def evaluate(
     data: str, test: str | None, folds: int | None, report: str | None, as_json: bool, **given: Any
 ) -> None:
-    check_output(report, data, test)
+    check_output(report, REPORT, data, test)
     if test is not None and folds is not None:
         raise ValueError("Choose one of --test and --folds.")
     with working("Evaluating") as progress:
         table, source, plan = read_training(data, given)
         if test is not None:
-            test_source, batches = read_like(test, table, plan["target"], given)
-            plan["test"] = stack(list(batches))
+            test_source, batches = read_like(test, table, plan["target"], given, every_row=False)
+            plan["test"] = whole_table(batches, test_source)
             for message in test_source.notes:
                 note(f"{test}: {message}")
         result = held_out.evaluate(table, **plan, folds=folds, progress=progress)

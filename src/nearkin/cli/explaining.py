@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.cli.inputs import check_output, load_model, read_like
+from nearkin.cli.inputs import load_model, read_like
+from nearkin.cli.outputs import PICTURE, check_output
 from nearkin.cli.predicting import Doubts
 from nearkin.cli.terminal import note, say, say_grid, say_json, working
 from nearkin.report import wording
@@ -42,6 +43,7 @@ def _json(number: int, query: Table, explanation: Any) -> dict[str, Any]:
             "distance": explanation.distances[i],
             "share": explanation.shares[i],
             "alike_in": explanation.columns[i],
+            "shared": explanation.shared[i],
             "cells": {name: column[i] for name, column in cells.items()},
         }
         for i in range(len(stored))
@@ -70,7 +72,7 @@ def _say(number: int, query: Table, explanation: Any, model: TableModel) -> None
 def explain(
     model: str, new: str, rows: tuple[int, ...], plot: str | None, as_json: bool, **given: Any
 ) -> None:
-    check_output(plot, model, new)
+    check_output(plot, PICTURE, model, new)
     wanted = sorted(set(rows)) or list(range(1, 2 if plot else _DEFAULT_ROWS + 1))
     if plot is not None and len(wanted) > 1:
         raise ValueError("--plot draws one row. Give --row once.")
@@ -82,7 +84,7 @@ def explain(
             raise ValueError(
                 f"There is no row {wanted[-1]:,}: {source.name} has {wording.count(total, 'row')}."
             )
-        doubts = Doubts()
+        doubts = Doubts(hint=False)
         doubts.count(table, fitted.predict(table))
         cases = [
             (wanted[i], table.take(slice(i, i + 1)), e)

@@ -1,14 +1,11 @@
 """From what was typed on the command line to tables, settings and models."""
 
-import os
-import sys
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import fields
 from typing import Any
 
 from nearkin.cli.terminal import note
-from nearkin.files.layout import is_quantity
+from nearkin.files.layout.records import is_quantity
 from nearkin.files.read import read_batches, read_table, without_margin
 from nearkin.files.source import Source
 from nearkin.saving.file import load_as_saved
@@ -23,22 +20,6 @@ def _pick(given: Given, kind: Any) -> Given:
     return {
         f.name: given[f.name] for f in fields(kind) if given.get(f.name) is not None and f.name != "target"
     }
-
-
-def check_output(path: str | None, *inputs: str | None) -> None:
-    """Refuse, before any long work, a path that cannot be written or that is one of the inputs."""
-    if path is None:
-        return
-    if os.path.isdir(path) or not path:
-        raise ValueError(f"{path!r} is a folder. Give the name of a file to write.")
-    if not os.path.isdir(folder := os.path.dirname(path) or "."):
-        raise ValueError(f"Cannot write {path}: there is no folder {folder}.")
-    for name in filter(None, inputs):
-        with suppress(OSError):
-            if os.path.isfile(path) and os.path.samefile(path, sys.stdin.fileno() if name == "-" else name):
-                raise ValueError(
-                    f"{path} is also an input, and would be lost. Choose another name to write to."
-                )
 
 
 def find_column(table: Table, given: str) -> str:
@@ -56,10 +37,45 @@ def find_columns(table: Table, given: Iterable[str]) -> tuple[str, ...]:
     return tuple(find_column(table, name) for name in names)
 
 
+def _missing_values(table: Table, given: Iterable[str]) -> tuple[str, ...] | dict[str | None, list[str]]:
+    """Each item is TEXT, for every column, or COL=TEXT."""
+    texts: dict[str | None, list[str]] = {}
+    for item in given:
+        cuts = [(item[:i], item[i + 1 :]) for i, letter in enumerate(item) if letter == "=" and i]
+        named = next((cut for cut in cuts if table.lookup(cut[0])), None)
+        if named is None and cuts and not any(item in table.texts(name) for name in table.names):
+            named = cuts[0]
+        column, text = (None, item) if named is None else (find_column(table, named[0]), named[1])
+        texts.setdefault(column, []).append(text)
+    return texts if texts.keys() - {None} else tuple(texts.get(None, ()))
+
+
+def open_source(path: str, given: Given, **fixed: Any) -> Source:
+    """A file, to be read as the options ask."""
+    return Source(path, **_pick(given, Source), **fixed)
+
+
+def settings_for(table: Table, given: Given) -> Settings:
+    """The settings that the options ask for, with each column spelled as the table does."""
+    chosen: Given = _pick(given, Settings) | {"ignore": find_columns(table, given.get("ignore", ()))}
+    chosen["missing_values"] = _missing_values(table, given.get("missing_values", ()))
+    if given.get("kinds"):
+        chosen["kinds"] = {find_column(table, name): kind for name, kind in given["kinds"].items()}
+    return Settings(**chosen)
+
+
+def read_data(path: str, given: Given) -> tuple[Table, Source, Settings]:
+    """Every row of a table that has no column to predict, its source, and the settings asked for."""
+    table = read_table(source := open_source(path, given, every_row=True))
+    for message in source.notes:
+        note(message)
+    return table, source, settings_for(table, given)
+
+
 def read_training(path: str, given: Given) -> tuple[Table, Source, Given]:
     """The table, its source, and the target, settings, group and time that the options ask for."""
     hints = tuple(name for name in [given["target"]] if name and not name.strip().isdecimal())
-    source = Source(path, expected=hints, **_pick(given, Source))
+    source = open_source(path, given, expected=hints)
     table = read_table(source)
     for message in source.notes:
         note(message)
@@ -67,15 +83,8 @@ def read_training(path: str, given: Given) -> tuple[Table, Source, Given]:
         names = ", ".join(table.names[:30]) + ", ..." * (len(table.names) > 30)
         raise ValueError(f"Say which column to predict, with --target. The columns are: {names}.")
     target = find_column(table, asked)
-    chosen: Given = _pick(given, Settings) | {"ignore": find_columns(table, given["ignore"])}
-    if given["kinds"]:
-        chosen["kinds"] = {find_column(table, name): kind for name, kind in given["kinds"].items()}
     splitting = {key: find_column(table, given[key]) for key in ("group", "time") if given[key]}
-    return (
-        table,
-        source,
-        {"target": target, "settings": Settings(**chosen), **splitting},
-    )
+    return table, source, {"target": target, "settings": settings_for(table, given), **splitting}
 
 
 def load_model(path: str) -> tuple[TableModel, Any]:
@@ -98,11 +107,13 @@ def _by_position(batch: Table, layouts: list[list[str]], source: Source) -> list
     )
 
 
-def read_like(path: str, known: Table, target: str, given: Given) -> tuple[Source, Iterator[Table]]:
+def read_like(
+    path: str, known: Table, target: str | None, given: Given, every_row: bool = True
+) -> tuple[Source, Iterator[Table]]:
     """Batches of a table that should have the columns of `known`, perhaps without the target."""
     names = known.names
     unnamed = names == [f"column {i}" for i in range(1, len(names) + 1)]
-    source = Source(path, expected=tuple(names), **_pick(given, Source))
+    source = open_source(path, given, expected=tuple(names), every_row=every_row, like=known)
     first = known.take(slice(1))
     if unnamed and source.header is None and not any(is_quantity(first.texts(name)[0]) for name in names):
         source.header = False  # Among words alone, a few rows cannot show that the first is not a header.

@@ -2,19 +2,19 @@
 
 import os
 from collections import Counter
-from pathlib import Path
 from typing import Any
 
-lazy from filelock import FileLock
-
-from nearkin.cli.inputs import check_output, load_model, read_like, read_training
+from nearkin.cli.inputs import load_model, read_like, read_training
+from nearkin.cli.outputs import MODEL, check_output
 from nearkin.cli.terminal import note, say, say_grid, say_json, say_list, working
 from nearkin.evaluation import training
+from nearkin.files.atomic import taking_turns
+from nearkin.files.read import whole_table
 from nearkin.report import wording
 from nearkin.saving.file import save
 from nearkin.tables.growing import with_rows
 from nearkin.tables.model import TableModel
-from nearkin.tables.table import Finding, stack
+from nearkin.tables.table import Finding
 
 _FINDINGS_OF_A_KIND = 6
 
@@ -50,11 +50,12 @@ def say_findings(findings: list[Finding]) -> None:
 
 
 def fit(data: str, output: str, as_json: bool, **given: Any) -> None:
-    check_output(output, data)
+    check_output(output, MODEL, data)
     with working("Learning"):
         table, _, plan = read_training(data, given)
         model = training.Training(table, **plan).fit()
-        save(model, output)
+        with taking_turns(output):  # Or an `add` that began earlier would save the old model over this one.
+            save(model, output)
     if as_json:
         say_json(model_json(model))
         return
@@ -65,13 +66,12 @@ def fit(data: str, output: str, as_json: bool, **given: Any) -> None:
 
 
 def add(model: str, more: str, retune: bool, as_json: bool, **given: Any) -> None:
-    path = Path(os.path.realpath(model, strict=True))
-    # Saving replaces the model's file, so the lock has to be on another.
-    with working("Adding"), FileLock(path.with_name(f".{path.name}.lock")):
+    os.stat(model)  # A mistyped name should leave no lock behind.
+    with working("Adding"), taking_turns(model):
         fitted, saved = load_model(model)
         source, batches = read_like(more, fitted.rows, fitted.target, given)
         before = len(fitted)
-        fitted, findings = with_rows(fitted, stack(list(batches)))
+        fitted, findings = with_rows(fitted, whole_table(batches, source))
         added = len(fitted) - before
         fitted = training.retune(fitted) if retune else fitted
         if isinstance(saved, TableModel):
@@ -100,7 +100,10 @@ def info(model: str, as_json: bool) -> None:
         return
     say(wording.task_line(fitted))
     if fitted.classes is not None:
-        say(f"Classes: {', '.join(map(str, fitted.classes[:30]))}" + ", ..." * (len(fitted.classes) > 30))
+        say(
+            f"Classes: {', '.join(map(str, wording.in_order(fitted.classes)[:30]))}"
+            + ", ..." * (len(fitted.classes) > 30)
+        )
     say(wording.model_line(fitted))
     untuned = fitted.store.added_since_tuning
     say(f"It holds {wording.count(len(fitted), 'row')}, {untuned:,} added since tuning.")

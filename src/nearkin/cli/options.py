@@ -59,6 +59,7 @@ reading = _all(
     click.option("--header/--no-header", default=None, help="Whether the columns have names."),
     click.option("--skip", type=click.IntRange(0), metavar="N", help="Skip the first N lines."),
     click.option("--sheet", metavar="NAME", help="The Excel sheet, by name or position."),
+    click.option("--table", metavar="NAME", help="The table in a database, or the file in a ZIP archive."),
 )
 
 # Named as the fields of Settings.
@@ -67,24 +68,17 @@ spelling = _all(
     click.option("--day-first/--month-first", default=None, help="How to read dates such as 01/02/2024."),
 )
 
-training = _all(
-    click.option(
-        "-t", "--target", metavar="COL", help="The column to predict: its name, or position from 1."
-    ),
-    _choice("--task", choices="classification regression", help="Predict a class, or a number."),
+# For every command that learns from a table.
+learning = _all(
     click.option(
         "--ignore", multiple=True, metavar="COL", help="Leave columns out. Repeat, or list with commas."
     ),
     click.option(
-        "--group", metavar="COL", help="Keep together the rows that share this, such as one patient's."
-    ),
-    click.option("--time", metavar="COL", help="Tune and score only on rows later than those learned from."),
-    click.option(
         "--missing-value",
         "missing_values",
         multiple=True,
-        metavar="TEXT",
-        help="A cell that means a gap. Repeatable.",
+        metavar="[COL=]TEXT",
+        help="A cell that means a gap, in one column or in all. Repeatable.",
     ),
     click.option(
         "--kind",
@@ -92,8 +86,23 @@ training = _all(
         multiple=True,
         callback=_kinds,
         metavar="COL=KIND",
-        help="Read a column as number, category, ordered, boolean or date, or as levels: size=low,mid,high.",
+        help="Read a column as number, category, ordered, boolean, date or identifier, "
+        "or as levels: size=low,mid,high.",
     ),
+    click.option(
+        "--seed", "random_state", type=click.IntRange(0), metavar="N", help="Fixes all chance. Default 0."
+    ),
+)
+
+training = _all(
+    click.option(
+        "-t", "--target", metavar="COL", help="The column to predict: its name, or position from 1."
+    ),
+    _choice("--task", choices="classification regression", help="Predict a class, or a number."),
+    click.option(
+        "--group", metavar="COL", help="Keep together the rows that share this, such as one patient's."
+    ),
+    click.option("--time", metavar="COL", help="Tune and score only on rows later than those learned from."),
     click.option(
         "-k", "--k", "n_neighbors", type=click.IntRange(1), metavar="N", help="How many neighbours vote."
     ),
@@ -118,7 +127,5 @@ training = _all(
     ),
     click.option("--scoring", metavar="NAME", help="The score to tune for, such as balanced_accuracy."),
     click.option("--textbook", is_flag=True, help="Plain KNN: learn nothing and scale nothing."),
-    click.option(
-        "--seed", "random_state", type=click.IntRange(0), metavar="N", help="Fixes all chance. Default 0."
-    ),
+    learning,
 )

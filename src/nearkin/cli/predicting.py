@@ -3,20 +3,18 @@
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterator
-from types import SimpleNamespace
+from collections.abc import Container, Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from nearkin.cli.inputs import check_output, find_columns, load_model, read_like
+from nearkin.cli.inputs import load_model, read_like
+from nearkin.cli.outputs import check_output, table_with
+from nearkin.cli.results import LINE, asked_columns, joined, kept_cells, send
 from nearkin.cli.terminal import note, say_json, working
-from nearkin.files.write import write_csv, write_json, write_table
-from nearkin.report.text import printable
 from nearkin.report.wording import count
-from nearkin.tables.arrow import is_text, to_arrow
+from nearkin.tables.arrow import to_arrow
 from nearkin.tables.model import TableModel
 from nearkin.tables.table import Table
 
@@ -27,7 +25,8 @@ _ID_NAME = re.compile(r"(.*[\W_])?(?i:id|key|name|uuid)|.*[a-z]I[dD]")
 class Doubts:
     """Counts, over all batches, the rows whose predictions deserve less trust."""
 
-    def __init__(self) -> None:
+    def __init__(self, hint: bool) -> None:
+        self._hint = " To mark them, add --unfamiliar." * hint
         self.rows = self.unfamiliar = 0
         self._first_unfamiliar = ""
         self._counts: Counter[tuple[str, str | None]] = Counter()
@@ -48,27 +47,42 @@ class Doubts:
         if self.unfamiliar:
             yield (
                 f"{count(self.unfamiliar, 'row')} of {self.rows:,}: Unfamiliar, unlike any that the model "
-                f"holds (first on {self._first_unfamiliar}). To mark them, use predict --unfamiliar."
+                f"holds (first on {self._first_unfamiliar}).{self._hint}"
             )
 
 
 def _kept(batch: Table, model: TableModel, keep: tuple[str, ...]) -> dict[str, str]:
     """The columns to copy, each with the name to give it."""
-    if keep == ("all",) and not batch.lookup("all"):
-        return {name: name for name in batch.names}
-    known = {batch.find(name): name for name in model.rows.names if batch.lookup(name)}
+    asked = asked_columns(batch, keep)
+    if {*batch.names} <= {*asked}:
+        return {name: name for name in asked}
+    known = {found: name for name in model.rows.names if (found := batch.lookup(name))}
     unused = {column.name for column in model.columns if not column.used}
-    identifiers = [column.name for column in model.columns if column.kind == "identifier"]
-    asked = find_columns(batch, keep)
+    shown = {
+        *model.settings.ignore,
+        *(column.name for column in model.columns if column.kind == "identifier"),
+    }
 
     def is_identifier(name: str) -> bool:
         if name not in known:
             return bool(_ID_NAME.fullmatch(name))
-        return known[name] in (*identifiers, *model.settings.ignore) or (
-            known[name] in unused and bool(_ID_NAME.fullmatch(known[name]))
-        )
+        return known[name] in shown or (known[name] in unused and bool(_ID_NAME.fullmatch(known[name])))
 
-    return {name: known.get(name, name) for name in batch.names if name in asked or is_identifier(name)}
+    chosen = {*asked, *filter(is_identifier, batch.names)}
+    return {
+        name: known.get(name, name)
+        for name in [*[LINE] * (LINE not in batch.names), *batch.names]
+        if name in chosen
+    }
+
+
+def _apart(name: str, answers: Container[str], others: Container[str]) -> str:
+    """A copied column's name, changed if an answer has it."""
+    if name not in answers:
+        return name
+    while (name := f"{name} (input)") in others:
+        pass
+    return name
 
 
 def _pieces(batches: Iterator[Table], width: int) -> Iterator[Table]:
@@ -77,10 +91,6 @@ def _pieces(batches: Iterator[Table], width: int) -> Iterator[Table]:
     for batch in batches:
         for start in range(0, len(batch), step):
             yield batch if len(batch) <= step else batch.take(slice(start, start + step))
-
-
-def _copied(batch: Table, name: str) -> Any:
-    return pc.utf8_trim_whitespace(batch[name]) if is_text(batch[name]) else batch.texts(name)
 
 
 def _rounded(values: np.ndarray) -> np.ndarray:
@@ -125,30 +135,26 @@ def _coverage(model: TableModel, interval: float | None, probabilities: bool) ->
 
 def predict(model: str, new: str, output: str | None, as_json: bool, **given: Any) -> None:
     output = None if output == "-" else output
-    check_output(output, model, new)
+    check_output(output, table_with("a table of predictions", "prediction"), model, new)
     on_screen = output is None and sys.stdout.isatty()
-    doubts = Doubts()
+    doubts = Doubts(hint=not given["unfamiliar"])
     with working("Predicting", show=not on_screen) as progress:
         fitted, _ = load_model(model)
         coverage = _coverage(fitted, given["interval"], given["probabilities"])
         source, batches = read_like(new, fitted.rows, fitted.target, given)
 
         def results() -> Iterator[pa.Table]:
+            kept = None
             for batch in _pieces(batches, len(fitted.labels) if given["probabilities"] else 1):
-                kept = _kept(batch, fitted, given["keep"])
+                kept = _kept(batch, fitted, given["keep"]) if kept is None else kept
                 prediction = fitted.predict(batch, coverage, given["probabilities"])
                 doubts.count(batch, prediction)
                 answers = _answers(fitted, prediction, given["probabilities"], given["unfamiliar"])
-                names = [f"{name} (input)" if name in answers else name for name in kept.values()]
-                columns = [*(_copied(batch, name) for name in kept), *answers.values()]
-                yield pa.Table.from_arrays([*map(to_arrow, columns)], [*names, *answers])
+                names = {own: _apart(name, answers, kept.values()) for own, name in kept.items()}
+                yield joined(kept_cells(batch, names, source, fitted.encoder.columns), answers)
                 progress(source.done)
 
-        if output is not None:
-            write_table(results(), output)
-        else:
-            screen: Any = SimpleNamespace(write=lambda text: sys.stdout.write(printable(text, keep="\n")))
-            (write_json if as_json else write_csv)(results(), screen if on_screen else sys.stdout)
+        send(results(), output, as_json)
     notes = [*source.notes, *doubts.messages()]
     for message in notes:
         note(message)

@@ -1,125 +1,100 @@
-"""One reader for every table format, told apart by content and not by the file's name."""
+"""Read a table file, whole or in batches."""
 
-import bz2
-import gzip
 import lzma
 import os
-import re
 import shutil
 import sys
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterable
+from compression.zstd import ZstdError
 from contextlib import ExitStack
-from itertools import islice
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import pyarrow as pa
 lazy import psutil
 
-from nearkin.files.readers.delimited import read_delimited
-from nearkin.files.readers.libsvm import is_libsvm, read_libsvm
-from nearkin.files.rows import blank
+from nearkin.files.formats import read_stream
+from nearkin.files.layout.records import blank
+from nearkin.files.layout.totals import without_totals
 from nearkin.files.source import Source
-from nearkin.files.text import NOT_TEXT, Text
 from nearkin.tables.table import Table, stack
-lazy from nearkin.files.readers.arff import read_arff
-lazy from nearkin.files.readers.excel import read_excel
-lazy from nearkin.files.readers.parquet import read_parquet
 
-_COMPRESSED: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh91AY": bz2.open, b"\xfd7zXZ": lzma.open}
-_ZIP, _OLD_EXCEL, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1\x15"
-_DAMAGED = (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
+_DAMAGED = (EOFError, OSError, zlib.error, lzma.LZMAError, ZstdError, zipfile.BadZipFile, pa.ArrowException)
 
 
-def _open(source: Source, stack: ExitStack) -> BinaryIO:
-    stream = sys.stdin.buffer if source.path == "-" else stack.enter_context(open(source.path, "rb"))  # noqa: SIM115
+def _open(source: Source, opened: ExitStack) -> BinaryIO:
+    stream = sys.stdin.buffer if source.path == "-" else opened.enter_context(open(source.path, "rb"))  # noqa: SIM115
     if stream.seekable() and source.path != "-":
         return stream
     # Finding the format and the encoding takes more than one look, which a pipe does not allow.
-    copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    copy = opened.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
     shutil.copyfileobj(stream, copy)
     return copy
 
 
-def _magic(stream: BinaryIO) -> bytes:
-    stream.seek(0)
-    magic = stream.read(8)
-    stream.seek(0)
-    return magic
-
-
-def _read_text(text: Text, source: Source) -> Iterator[Table]:
-    head = list(islice((line for line in text if line.strip() and line.lstrip()[0] not in "%#"), 5))
-    text.rewind()
-    if 50 * len(re.findall(r"[\x01-\x06\x0e-\x19]", "".join(head))) > len("".join(head)):
-        raise ValueError(NOT_TEXT)
-    if head and re.match(r"\s*@relation\b", head[0], re.IGNORECASE):
-        return read_arff(text, source)
-    if head and head[0].lstrip().startswith(('{"', "[{", "{\n", "[\n", "<!", "<?xml", "<html")):
-        raise ValueError("it holds JSON, XML or a web page. Save the table as CSV, Excel or Parquet")
-    if source.separator is None and is_libsvm(head):
-        return read_libsvm(text, source)
-    return read_delimited(text, source)
-
-
-def _read_stream(stream: BinaryIO, source: Source, stack: ExitStack) -> Iterator[Table]:
-    for magic, opener in _COMPRESSED.items():
-        if _magic(stream).startswith(magic):
-            stream = stack.enter_context(opener(stream))
-    if (magic := _magic(stream)).startswith(_PARQUET):
-        return read_parquet(stream, source)
-    if magic.startswith((_ZIP, _OLD_EXCEL)):
-        return read_excel(stream, source)
-    if bytes(4) in magic:
-        raise ValueError(NOT_TEXT)
-    return _read_text(Text(stream, source), source)
-
-
-def read_batches(source: Source) -> Iterator[Table]:
+def read_batches(source: Source) -> Generator[Table]:
     """The file's rows, a few megabytes at a time. A file that is not a table raises ValueError."""
     rows = 0
-    with ExitStack() as stack:
-        stream = _open(source, stack)
+    with ExitStack() as opened:
+        stream = _open(source, opened)
         size = stream.seek(0, 2)
         try:
-            for batch in _read_stream(stream, source, stack):
+            for batch in read_stream(stream, source, opened):
                 source.done = 1.0 if stream.closed else stream.tell() / size
                 rows += len(batch)
                 if len(batch):
                     yield batch
         except UnicodeError:
-            problem = "not all of it is in one text encoding. Save it as UTF-8, or set --encoding"
+            advice = "set --encoding" if source.encoding is None else "choose another"
+            problem = (
+                f"not all of it is in {source.encoding or 'one text encoding'}. Save it as UTF-8, or {advice}"
+            )
         except _DAMAGED as error:
             problem = f"it is damaged or cut short ({error})"
+        except RecursionError:
+            problem = "it is nested too deeply to be a table"
         except ValueError as error:
             problem = str(error)
         else:
-            problem = "" if rows else "it has column names but no rows"
+            problem = "" if rows else "it has no rows"
     if problem:
         raise ValueError(f"Cannot read {source.name}: {problem}.")
 
 
-def read_table(source: str | os.PathLike[str] | Source) -> Table:
-    """Read a whole table file, such as CSV, Excel, Parquet, ARFF or LIBSVM, compressed or not.
-
-    `source` is the file's path, "-" for standard input, or a `Source`, which also sets how to read it.
-    The format, encoding, separator and header are worked out from the content. Returns a `Table`, which
-    every table model and `evaluate` take. Raises ValueError, with the cause, for a file that is no table.
-    """
-    source = source if isinstance(source, Source) else Source(os.fspath(source))
-    limit = psutil.virtual_memory().total // 4
-    batches, size = [], 0
-    for batch in read_batches(source):
-        batches.append(batch)
+def whole_table(batches: Iterable[Table], source: Source) -> Table:
+    """Join a file's batches, and leave out its totals unless the source asks for every row."""
+    limit, size, held = psutil.virtual_memory().total // 4, 0, []
+    for batch in batches:
+        held.append(batch)
         if (size := size + batch.cells.nbytes) > limit:
             raise ValueError(f"Cannot read {source.name}: its cells take over a quarter of the memory.")
-    return without_margin(stack(batches))
+    table = held[0] if len(held) == 1 else stack(held)
+    held.clear()
+    return table if source.every_row else without_totals(table, source)
+
+
+def read_table(source: str | os.PathLike[str] | Source, *, every_row: bool = False) -> Table:
+    """Read a whole table file, such as CSV, Excel, Parquet, JSON or SQLite, compressed or not.
+
+    `source` is the file's path, "-" for standard input, or a `Source`, which also sets how to read it.
+    The format, encoding, separator and header are worked out from the content.
+
+    By default the table is read for learning, without its totals, notes and empty rows. With `every_row`
+    those stay, so that predictions line up with the rows of the file.
+
+    Returns a `Table`, which every table model and `evaluate` take. Raises ValueError, with the cause, for a
+    file that is no table.
+    """
+    source = source if isinstance(source, Source) else Source(os.fspath(source))
+    source.every_row |= every_row
+    return without_margin(whole_table(read_batches(source), source))
 
 
 def without_margin(table: Table) -> Table:
+    """Less the unnamed, empty columns after the last."""
     names = list(table.names)
     while len(names) > 1 and names[-1] == f"column {len(names)}" and blank(table[names[-1]]).all():
         names.pop()
-    return table.select(names)
+    return table if len(names) == len(table.names) else table.select(names)

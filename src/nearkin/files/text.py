@@ -8,12 +8,13 @@ from itertools import islice
 from typing import BinaryIO
 
 import chardet
+lazy import psutil
 
 from nearkin.files.source import Source
 
 BLOCK = 1 << 22
 MAX_LINE = 1 << 24
-NOT_TEXT = "it is not text, nor an Excel or Parquet file"
+NOT_TEXT = "it is not text, nor a table in a format that nearkin reads"
 _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "mac-roman"),
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
@@ -58,6 +59,20 @@ class Text:
         if len(line := self._text.readline(MAX_LINE)) == MAX_LINE:
             raise ValueError(f"a line is longer than the limit of {MAX_LINE:,} characters")
         return line.replace("\0", " ")
+
+    def starts_with(self, pattern: str) -> bool:
+        self.rewind()
+        start = self._text.read(BLOCK)
+        self.rewind()
+        return re.match(pattern, start) is not None
+
+    def whole(self) -> str:
+        """All the text, if the values that it spells will fit in memory."""
+        limit = psutil.virtual_memory().total // 40
+        text = "".join(islice(iter(lambda: self._text.read(BLOCK), ""), limit // BLOCK + 1))
+        if len(text) > limit:
+            raise ValueError("it is too large to be read at once. Save it with one record on each line")
+        return text
 
     def block(self) -> str:
         """The next few megabytes, in whole lines."""

@@ -11,6 +11,7 @@ from nearkin.files.text import Text
 from nearkin.tables.table import Table
 
 _PAIR = re.compile(r"([0-9]{1,18}):([-+]?(?:[0-9]+\.?[0-9]*+|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|nan)")
+_LABELS = re.compile(r"^\s*[-+]?\d+(, ?[-+]?\d+)++(?=\s|$)")
 _BATCH_CELLS = 1 << 23
 
 
@@ -19,7 +20,7 @@ def _words(line: str) -> list[str]:
 
 
 def is_libsvm(head: list[str]) -> bool:
-    rows = [words for words in map(_words, head) if words]
+    rows = [words for line in head if (words := _words(_LABELS.sub("0", line, count=1)))]
     pairs = [word for words in rows for word in words[1:]]
     labelled = all(_PAIR.fullmatch(words[0]) or _PAIR.fullmatch(f"0:{words[0]}") for words in rows)
     return labelled and 2 * sum(bool(_PAIR.fullmatch(word)) for word in pairs) > len(pairs)
@@ -30,6 +31,10 @@ def _rows(text: Text) -> Iterator[tuple[int, str, dict[int, float]]]:
     for number, line in enumerate(text, 1):
         if not (words := _words(line)):
             continue
+        if _LABELS.match(line):
+            raise ValueError(
+                f"line {number} has several labels. It is multi-label LIBSVM, and a model predicts only one"
+            )
         label = "" if ":" in words[0] else words.pop(0)
         values: dict[int, float] = {}
         for word in words:
@@ -44,14 +49,16 @@ def _rows(text: Text) -> Iterator[tuple[int, str, dict[int, float]]]:
 def read_libsvm(text: Text, source: Source) -> Iterator[Table]:
     # A feature that the caller expects and the file never mentions is zero throughout.
     indices = {int(m[1]) for name in source.expected if (m := re.fullmatch(r"feature ([0-9]{1,18})", name))}
+    counts = True  # Small whole numbers, as of words, fit in an eighth of the memory.
     for _, _, values in _rows(text):
+        counts = counts and all(value.is_integer() and abs(value) < 128 for value in values.values())
         indices.update(values)
         check_width(len(indices))
     positions = {index: position for position, index in enumerate(sorted(indices))}
     source.target = "label"
     names = ["label", *(f"feature {index}" for index in positions)]
     for batch in batched(_rows(text), min(50_000, _BATCH_CELLS // len(names)), strict=False):
-        columns = np.zeros((len(positions), len(batch)))
+        columns = np.zeros((len(positions), len(batch)), np.int8 if counts else np.float64)
         for row, (_, _, values) in enumerate(batch):
             columns[[positions[index] for index in values], row] = list(values.values())
         lines, labels, _ = zip(*batch, strict=True)

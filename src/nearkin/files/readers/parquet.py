@@ -3,17 +3,15 @@
 from collections.abc import Iterator
 from typing import BinaryIO
 
-import numpy as np
 import pyarrow.parquet
 
-from nearkin.files.layout import distinct_names
+from nearkin.files.readers.arrow import batch_rows, typed_tables
 from nearkin.files.source import Source
 from nearkin.tables.table import Table
 
 
 def read_parquet(stream: BinaryIO, source: Source) -> Iterator[Table]:
-    file = pyarrow.parquet.ParquetFile(stream, pre_buffer=False)
-    names, start = distinct_names(file.schema_arrow.names, source), 1
-    for batch in file.iter_batches(batch_size=max(100, 1_000_000 // max(1, len(names)))):
-        batch.validate(full=True)
-        yield Table(names, batch.columns, np.arange(start, start := start + len(batch)))
+    # As nanoseconds, an INT96 time outside the years 1677 to 2262 would silently wrap around.
+    file = pyarrow.parquet.ParquetFile(stream, pre_buffer=False, coerce_int96_timestamp_unit="us")
+    schema = file.schema_arrow
+    return typed_tables(schema, file.iter_batches(batch_rows(len(schema))), source)
