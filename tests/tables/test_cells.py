@@ -160,7 +160,7 @@ def test_an_impossible_date_is_named():
         ("x", ["f", "n", "t"], "category"),
         ("x", [3.0, 3.0], "constant"),
         ("x", [None, "NA"], "constant"),
-        ("x", [[1, 2], [3]], "text"),
+        ("x", [[1, 2], [3]], "tags"),
         ("x", pa.DictionaryArray.from_arrays([1, 0], ["low", "high"], ordered=True), "ordered"),
     ],
 )

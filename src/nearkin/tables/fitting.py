@@ -25,6 +25,7 @@ from nearkin.tables.model import TableModel
 from nearkin.tables.settings import Settings
 from nearkin.tables.store import Store, check_groups, group_table
 from nearkin.tables.table import Finding, Table, as_column
+from nearkin.tables.teaching import with_scores
 from nearkin.voting.polling import map_nearest
 
 
@@ -82,7 +83,7 @@ def fit(
         few = new_index(space.encode(sample.values[:24]), metric, settings)
         found += findings.ties(few.search(None, len(few) - 1)[0], metric)
 
-    encoder = Encoder(settings, columns, imputer, space)
+    encoder = Encoder(settings, columns, imputer, space).remembering(values)
     filled = encoder.filled(values)
     answers = answers_of(y, space.trend_of(filled), len(target.classes))
     store = store_of(
@@ -110,7 +111,8 @@ def _typed(
         raise ValueError(
             f"there is no column to predict {target.name!r} from (n_samples = {len(lesson.y)}){why}"
         )
-    values, found = joined(typed)
+    typed = with_scores(typed, labelled, lesson, settings)
+    columns, (values, found) = [each.column for each in typed], joined(typed)
     traps = () if target.classes else missing_code(target.name, target.numbers)
     return (
         columns,
@@ -181,7 +183,7 @@ def _class_weights(target: Target, settings: Settings) -> dict[str, float]:
 def column_weights(variables: Sequence[Variable], table: Table, settings: Settings) -> np.ndarray:
     given = settings.column_weights if isinstance(settings.column_weights, Mapping) else {}
     named = {table.find(str(name)): float(weight) for name, weight in given.items()}
-    weights = np.array([named.get(variable.column, 1.0) for variable in variables])
+    weights = np.array([named.get(variable.column, 1.0) * variable.share for variable in variables])
     if not weights.any():
         raise ValueError("column_weights gives every column a weight of zero")
     return weights

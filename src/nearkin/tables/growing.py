@@ -10,7 +10,7 @@ import numpy as np
 from nearkin.tables.columns.category import Category
 from nearkin.tables.columns.column import Column
 from nearkin.tables.columns.target import Target, sort_labels
-from nearkin.tables.encoding.encoder import Encoder, joined
+from nearkin.tables.encoding.encoder import Encoder
 from nearkin.tables.fitting import complete_rows, fit, store_of
 from nearkin.tables.learning.sample import Split
 from nearkin.tables.learning.voter import answers_of, new_index
@@ -29,7 +29,7 @@ def with_rows(model: TableModel, table: Table, groups: Any = None) -> tuple[Tabl
         column.grown(cells)
         for column, cells in zip(before.spans, before.cells(table.take(kept)), strict=True)
     ]
-    values, found = joined(typed)
+    values, found = before.recalled(typed)
     kept, values, excluded = complete_rows(kept, values, model.settings)
     found = [*target.findings, *found, *excluded, *before.out_of_range(values)[1]]
     if len(kept) == 0:

@@ -55,7 +55,7 @@ def _model(state: State) -> State:
     kept = ("target", "task_reason", "labels", "index", "reach", "split_by", "typical_gaps", "class_weights")
     return {name: (state | prepared)[name] for name in kept} | {
         "limits": (float(y.min()), float(y.max())),
-        "encoder": build("Encoder", encoder),
+        "encoder": build("Encoder", encoder | {"memory": None}),
         "tuned": _picked("Tuned", tuned, scoring=scoring, score_by_k=score_by_k),
         "findings": [_named("Finding", *finding) for finding in prepared["findings"]],
         "store": _picked("Store", state | tables, answers=answers, learned=np.empty((len(y), 0))),

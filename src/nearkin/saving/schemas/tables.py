@@ -63,6 +63,7 @@ SCHEMAS = {
             "columns": "one of the column kinds for each",
             "imputer": "a GapFiller, if neighbours fill the gaps",
             "space": "a Space",
+            "memory": "a Memory, if any column has scores",
         },
     ),
     "GapFiller": Schema(

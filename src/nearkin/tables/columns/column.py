@@ -25,6 +25,7 @@ class Variable(NamedTuple):
     is_measure: bool = False  # Whether the mean of two values is a value too.
     is_time: bool = False
     is_learned: bool = False  # From the target. A stored row keeps the value that `learn` gave it.
+    share: float = 1.0  # Of its column's weight, where weights are not learned.
 
 
 class Lesson(NamedTuple):
@@ -49,6 +50,7 @@ class Column:
     used: ClassVar[bool] = True  # In the distance.
     kept: ClassVar[bool] = True  # In the stored rows.
     takes_lists: ClassVar[bool] = False
+    identifies = False  # Whether people know a row by this cell.
 
     name: str
     note: str = ""  # Why it is of this kind, where users could wonder.

@@ -35,7 +35,7 @@ def seldom_repeats(cells: Cells, share: float) -> bool:
 
 
 class Identifier(Column):
-    kind, used = "identifier", False
+    kind, used, identifies = "identifier", False, True
 
     @classmethod
     def declared(cls, cells: Cells) -> Self:

@@ -9,9 +9,11 @@ from nearkin.tables.columns.category import Category, Ordered
 from nearkin.tables.columns.cells import Cells
 from nearkin.tables.columns.column import Column, Lesson, Typed
 from nearkin.tables.columns.date import Date
+from nearkin.tables.columns.embedding import Embedding
 from nearkin.tables.columns.identifier import COUNTS_UP, Identifier, Presence, all_differ
 from nearkin.tables.columns.number import Number
-from nearkin.tables.columns.text import UnusedText
+from nearkin.tables.columns.tags import Tags
+from nearkin.tables.columns.text import Text
 from nearkin.tables.settings import Settings
 from nearkin.tables.table import Finding, Table
 
@@ -30,12 +32,15 @@ RECOGNISERS: tuple[Callable[[Cells], Column | None], ...] = (
     Identifier.recognise_numbers,
     Date.recognise,
     Number.recognise,
-    UnusedText.recognise,
+    Embedding.recognise,
+    Tags.recognise,
+    Text.recognise,
     Identifier.recognise,
     Boolean.recognise,
     Category.declared,
 )
-DECLARABLE = {kind.kind: kind for kind in (Number, Category, Ordered, Boolean, Date, Presence, Identifier)}
+_DECLARABLE = (Number, Category, Ordered, Boolean, Date, Text, Tags, Embedding, Presence, Identifier)
+DECLARABLE = {kind.kind: kind for kind in _DECLARABLE}
 
 
 def type_columns(
@@ -44,23 +49,29 @@ def type_columns(
     lesson: Lesson | None = None,
     whole: Table | None = None,
     before: Sequence[Column] = (),
+    adapt: Callable[[Column, Cells, bool], Column] = lambda column, cells, is_guess: column,
 ) -> list[Typed]:
     """What each column is, its values, and what was noticed.
 
     `table` may hold only some rows of `whole`. Columns that were decided `before` keep their kind.
+    `adapt` may put another column in the place of each, before it learns.
     """
     whole = table if whole is None else whole
     given: Mapping[str, str | Sequence[object]] = settings.kinds or {}
     asked = {whole.find(str(name)): kind for name, kind in given.items()}
     asked |= {whole.find(name): "ignore" for name in settings.ignore}
+    for name in settings.missing_values if isinstance(settings.missing_values, dict) else ():
+        if name is not None:
+            whole.find(name)
     known = {column.name: column for column in before if not isinstance(column, Constant)}
 
     def decide(name: str) -> Typed:
         cells = Cells(table, name, settings, whole)
         if name in known or name in asked:
-            return _learned(known.get(name) or _declared(cells, asked[name]), cells, lesson, is_guess=False)
+            column = adapt(known.get(name) or _declared(cells, asked[name]), cells, False)
+            return _learned(column, cells, lesson, is_guess=False)
         guess = next(column for recognise in RECOGNISERS if (column := recognise(cells)))
-        typed = _learned(guess, cells, lesson, is_guess=True)
+        typed = _learned(adapt(guess, cells, True), cells, lesson, is_guess=True)
         # In a part of the table, numbers that count the rows have holes, and would pass for a quantity.
         if len(table) < len(whole) and isinstance(guess, Number) and all_differ(_filled(typed.values)):
             in_whole = Identifier.recognise_numbers(Cells(whole, name, settings))

@@ -1,7 +1,7 @@
 """The one way from a table's cells to vectors."""
 
 from collections.abc import Container, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
 
@@ -12,6 +12,7 @@ from nearkin.tables.arrow import TEXT
 from nearkin.tables.columns.cells import Cells
 from nearkin.tables.columns.column import Column, Typed, Variable
 from nearkin.tables.encoding.imputing import Imputer
+from nearkin.tables.encoding.memory import Memory
 from nearkin.tables.encoding.space import Space
 from nearkin.tables.settings import Settings
 from nearkin.tables.table import Finding, Table
@@ -35,6 +36,7 @@ class Encoder:
     columns: list[Column]
     imputer: Imputer | None
     space: Space
+    memory: Memory | None = None
 
     @cached_property
     def spans(self) -> dict[Column, slice]:
@@ -76,7 +78,23 @@ class Encoder:
     def read(self, table: Table) -> tuple[np.ndarray, list[Finding]]:
         """The values, with gaps as they are."""
         pairs = zip(self.spans, self.cells(table, self.weightless), strict=True)
-        return joined([Typed(column, *column.read(cells)) for column, cells in pairs])
+        return self.recalled([Typed(column, *column.read(cells)) for column, cells in pairs])
+
+    def recalled(self, typed: Sequence[Typed]) -> tuple[np.ndarray, list[Finding]]:
+        """As `joined`, with copies of training rows given the scores that those were stored with."""
+        values, found = joined(typed)
+        if self.memory is not None:
+            self.memory.recall(values)
+        return values, found
+
+    def remembering(self, values: np.ndarray) -> Encoder:
+        """With a memory of these training rows."""
+        spans = [span for column, span in self.spans.items() if column not in self.weightless]
+        live = [at for span in spans for at in range(span.start, span.stop)]
+        keys, learned = (
+            [at for at in live if self.variables[at].is_learned == flag] for flag in (False, True)
+        )
+        return replace(self, memory=Memory.of(values, keys, learned))
 
     def filled(self, values: np.ndarray) -> np.ndarray:
         return values if self.imputer is None else self.imputer.fill(values, self.settings.n_jobs)
