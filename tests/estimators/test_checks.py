@@ -16,6 +16,7 @@ ESTIMATORS = [
     nearkin.KNeighborsTransformer(),
     nearkin.RadiusNeighborsTransformer(),
     nearkin.KNNImputer(),
+    nearkin.KernelDensity(),
     nearkin.LocalOutlierFactor(),
     nearkin.LocalOutlierFactor(novelty=True),
     nearkin.KNeighborsClassifierCV(),

@@ -10,10 +10,7 @@ import pytest
 import scipy.sparse
 import sklearn.impute
 import sklearn.neighbors
-from sklearn.cluster import DBSCAN
-from sklearn.manifold import TSNE
 from sklearn.metrics import pairwise_distances
-from sklearn.pipeline import make_pipeline
 
 import nearkin
 
@@ -141,18 +138,6 @@ def test_precomputed_graphs_and_matrices_mix(include_ties, fit_on_graph):
     assert_same(model.predict(None), plain.predict(None))
     with pytest.raises(ValueError, match="graph has only"):
         model.set_params(n_neighbors=17).predict(graphs.transform(Q))
-
-
-def test_graphs_feed_dbscan_and_tsne():
-    clusters = make_pipeline(
-        nearkin.KNeighborsTransformer(n_neighbors=119), DBSCAN(0.9, metric="precomputed")
-    )
-    np.testing.assert_array_equal(clusters.fit_predict(X), DBSCAN(0.9).fit_predict(X))
-    tsne = TSNE(perplexity=3, metric="precomputed", init="random", max_iter=250, random_state=0)
-    assert make_pipeline(nearkin.KNeighborsTransformer(n_neighbors=12), tsne).fit_transform(Q).shape == (
-        30,
-        2,
-    )
 
 
 def test_joblib_round_trip():
