@@ -138,3 +138,13 @@ def test_saved_targets_that_do_not_match_the_rows_are_refused(kind, tmp_path):
     nearkin.save(model, tmp_path / "model")
     with pytest.raises(ValueError, match="do not match"):
         nearkin.load(tmp_path / "model")
+
+
+def test_a_stated_recall_reaches_the_index_and_the_file(tmp_path):
+    rows = np.random.default_rng(0).random((40, 2))
+    tuned = KNeighborsClassifierCV([1, 3], recall=0.9).fit(rows, rows[:, 0] > 0.5).best_estimator_
+    for model in tuned, nearkin.KNeighborsTransformer(recall=0.9), nearkin.LocalOutlierFactor(recall=0.9):
+        nearkin.save(model if model is tuned else model.fit(rows), tmp_path / "model")
+        assert nearkin.load(tmp_path / "model")._state.index.recall == 0.9
+    with pytest.raises(ValueError, match="recall"):
+        KNeighborsRegressor(recall=95).fit(rows, rows)

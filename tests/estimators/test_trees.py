@@ -18,7 +18,7 @@ from nearkin import BallTree, KDTree, KernelDensity
 from nearkin.voting.density import KERNELS, log_volume
 
 rng = np.random.default_rng(0)
-X, Q = rng.normal(size=(3000, 2)) / 4, rng.normal(size=(300, 2)) / 3
+X, Q = rng.normal(size=(1500, 2)) / 4, rng.normal(size=(300, 2)) / 3
 PROFILES = {
     "gaussian": lambda u: -u * u / 2,
     "exponential": lambda u: -u,
@@ -74,6 +74,9 @@ def test_counts_are_the_lengths_of_the_lists_even_at_the_edge(metric, on_a_grid)
     radii[:50] = tree.query(points[:50], 500)[0][:, -1]
     expected = list(map(len, tree.query_radius(points, radii)))
     assert tree.query_radius(points, radii, count_only=True).tolist() == expected
+    steps = [0.3, 0, 0.1, 0.3, np.inf, radii[0]]
+    pairs = [sum(map(len, tree.query_radius(points, step))) for step in steps]
+    assert tree.two_point_correlation(points, steps).tolist() == pairs
     assert tree.query_radius(points[:1], radii[0], count_only=True) == 500 or on_a_grid
 
 
@@ -84,9 +87,9 @@ def test_log_densities_agree_with_numpy(kernel, metric):
         rng.integers(0, 3, len(X)) * 10.0 ** rng.integers(-9, 9, len(X)),
         METRICS[metric](Q[:70], X),
     )
-    for h in 0.002, 0.2:
-        model = KernelDensity(bandwidth=h, kernel=kernel, metric=metric).fit(X, sample_weight=weights)
-        expected = log_density(distances, kernel, h, 2, weights)
+    for h, given in (0.002, weights), (0.2, weights), (0.2, None):
+        model = KernelDensity(bandwidth=h, kernel=kernel, metric=metric).fit(X, sample_weight=given)
+        expected = log_density(distances, kernel, h, 2, given)
         np.testing.assert_allclose(model.score_samples(Q[:70]), expected, rtol=1e-11, atol=1e-10)
 
 

@@ -48,7 +48,9 @@ def effective_metric(metric: Metric, p: float | None, given: Mapping[str, Any] |
     return metric, params
 
 
-def new_index(rows: Any, metric: Any, given: Mapping[str, Any], n_jobs: int | None) -> Any:
+def new_index(
+    rows: Any, metric: Any, given: Mapping[str, Any], n_jobs: int | None, recall: float | None
+) -> Any:
     """The one place that decides which kind of index holds the rows."""
     params = {name: value for name, value in given.items() if value is not None}
     if traits_of(metric).is_precomputed and rows.shape[0] != rows.shape[1]:
@@ -62,7 +64,7 @@ def new_index(rows: Any, metric: Any, given: Mapping[str, Any], n_jobs: int | No
         metric = name if name in _MINKOWSKI_NAMES.values() else partial(_pair_distance, metric)
     p = 2 if callable(metric) else params.pop("p", 2)
     kind = DistributedIndex if is_dask(rows) else Index
-    return kind(rows, metric, p=p, n_jobs=n_jobs, metric_params=params or None)
+    return kind(rows, metric, p=p, n_jobs=n_jobs, metric_params=params or None, recall=recall)
 
 
 def learn_nothing(known: object, n_rows: int) -> tuple[Any, None]:
@@ -122,7 +124,7 @@ class IndexedEstimator[Learnt](MultiOutputMixin, Estimator[Stored[Learnt]]):
         learnt, weights = learn(None, rows.shape[0])
         if weights is not None and not weights.any():
             raise ValueError("every sample_weight is zero, so no row could be a neighbour")
-        index = new_index(rows, metric, params, self.n_jobs)
+        index = new_index(rows, metric, params, self.n_jobs, getattr(self, "recall", None))
         return Stored(index, names, metric, params, learnt).extended(rows, learnt, weights)
 
     def _grow(self, X: Any, learn: Learn[Learnt]) -> Self:

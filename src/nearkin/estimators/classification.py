@@ -166,6 +166,7 @@ class KNeighborsClassifier(Classifier):
     n_neighbors: int = 5
     _: KW_ONLY
     include_ties: bool = False
+    recall: float | None = None
 
     _takes_dask = True
     kneighbors = queries.kneighbors

@@ -79,6 +79,7 @@ class LocalOutlierFactor(OutlierMixin, base.IndexedEstimator[Factors]):
     _: KW_ONLY
     contamination: float | Literal["auto"] = "auto"
     novelty: bool = False
+    recall: float | None = None
 
     n_neighbors_ = Learned[int]("learnt.n_neighbors", "The number of neighbours in use: below that of rows.")
     negative_outlier_factor_ = Learned[np.ndarray]("learnt.scores", "Each row's score. Near -1 is normal.")

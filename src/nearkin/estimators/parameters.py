@@ -39,6 +39,8 @@ PARAMETERS = frozendict(
     include_ties="Let all rows tied at the k-th distance share the places left, whatever their order.",
     class_weight="Scales each class's votes: 'balanced', a mapping by label, or a list of those by output.",
     random_state="The seed for `tie_break='random'`. With None, each fit draws one.",
+    recall="""The share of the true neighbours to find on average, such as 0.95. None is exact, as are
+        radius searches, small or sparse data, and metrics but Euclidean, cosine and inner product.""",
     mode="What the graph holds: 'connectivity' (ones) or 'distance'.",
 )
 

@@ -84,6 +84,7 @@ class KNeighborsRegressor(Regressor):
     n_neighbors: int = 5
     _: KW_ONLY
     include_ties: bool = False
+    recall: float | None = None
 
     _reach, _takes_dask = "at a finite distance", True
     kneighbors = queries.kneighbors

@@ -66,7 +66,7 @@ class Tree:
         if traits_of(metric).is_precomputed:
             raise ValueError("a tree or a density needs rows, so metric cannot be 'precomputed'")
         rows = _as_array(X)
-        self._index: Index = new_index(rows, *effective_metric(metric, None, kwargs), None)
+        self._index: Index = new_index(rows, *effective_metric(metric, None, kwargs), None, None)
         self.sample_weight = as_weights(sample_weight, len(rows))
         if self.sample_weight is not None and not self.sample_weight.any():
             raise ValueError("every sample_weight is zero, so there is no density")
@@ -114,10 +114,9 @@ class Tree:
         Q, radii = self._queries(X), _as_radii(r)
         if radii.shape not in ((len(Q),), (), (1,)) or (radii < 0).any():
             raise ValueError(f"r must be at least 0: one radius, or one for each row of X, not {r!r}")
-        radii = np.full(len(Q), radii)
         if count_only:
-            return self._unweighted.counts(Q, radii)
-        distances, ids, offsets = self._index.within(Q, radii)
+            return self._unweighted.counts(Q, radii.reshape(-1, 1))[:, 0]
+        distances, ids, offsets = self._index.within(Q, radii.item() if radii.size == 1 else radii)
         lists = split(ids, offsets)
         return (lists, split(distances, offsets)) if return_distance else lists
 
@@ -142,10 +141,11 @@ class Tree:
         Q, radii = self._queries(X), np.atleast_1d(_as_radii(r))
         if radii.ndim != 1:
             raise ValueError(f"r must be one radius or a list of them, not of the shape {radii.shape}")
-        pairs = [
-            self._unweighted.counts(Q, np.full(len(Q), each)).sum() if each >= 0 else 0 for each in radii
-        ]
-        return np.array(pairs, np.intp)
+        distinct, places = np.unique(np.maximum(radii, 0), return_inverse=True)
+        pairs = np.zeros(len(distinct), np.intp)
+        for start in range(0, len(Q) if radii.size else 0, step := 1 + 2**22 // (1 + len(distinct))):
+            pairs += self._unweighted.counts(Q[start : start + step], distinct[None]).sum(axis=0)
+        return pairs[places] * (radii >= 0)
 
     def get_arrays(self) -> tuple[np.ndarray, np.ndarray, None, None]:
         """The rows and their ids. The nodes, which scikit-learn gives next, are the search's own affair."""

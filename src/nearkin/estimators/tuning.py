@@ -86,6 +86,7 @@ class Tuner(MultiOutputMixin, Estimator[Tuning]):
     metric_params: parameters.MetricParams = None
     n_jobs: int | None = None
     include_ties: bool = False
+    recall: float | None = None
 
     _model_class: ClassVar[Any]
 

@@ -36,6 +36,7 @@ class NearestNeighbors(Unsupervised):
 
     n_neighbors: int | None = 5
     radius: float | None = 1.0
+    recall: float | None = None
 
     _takes_dask = True
     kneighbors = queries.kneighbors
@@ -51,6 +52,7 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, U
 
     mode: Mode = "distance"
     n_neighbors: int = 5
+    recall: float | None = None
 
     kneighbors = queries.kneighbors
     kneighbors_graph = queries.kneighbors_graph
@@ -82,7 +84,7 @@ _documented = documented(
     PARAMETERS,
     X="The rows, or an estimator fitted on them.",
     include_self="Whether a row is its own neighbour. With 'auto', it is for 'connectivity'.",
-    search="`metric`, `p`, `metric_params` and `n_jobs`, as for `NearestNeighbors`.",
+    search="`metric`, `p`, `metric_params`, `n_jobs` and `recall`, as for `NearestNeighbors`.",
 )
 
 

@@ -1,13 +1,14 @@
 """How many rows lie around a query, and how densely: by whole leaves where the metric allows."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 from typing import Literal, get_args
 
 import numpy as np
 
 from nearkin.kernels.models import sums as kernels
-from nearkin.kernels.models.sums import BATCH, BLOCK, EXPONENTIAL, GROUP, SUM, TOPHAT, Leaves, Profile
+from nearkin.kernels.models.sums import BATCH, BLOCK, EXPONENTIAL, GROUP, MARGIN, SUM, Leaves, Profile
 from nearkin.search.arrays import aligned_empty, checked_dense
 from nearkin.search.dense.layout import as_rows
 from nearkin.search.dense.tree import grow_tree, sort_by_leaf
@@ -71,12 +72,12 @@ def _in_leaves(points: np.ndarray, weights: np.ndarray, norm: float, is_sphere: 
         points, weights, order, is_padding.reshape(order.shape), first_blocks, blocks, boxes, totals
     )
     boxes = np.ascontiguousarray(boxes.reshape(groups, GROUP, columns, 2).transpose(0, 2, 3, 1))
-    return Leaves(blocks, first_blocks, boxes, totals, norm, is_sphere)
+    return Leaves(blocks, first_blocks, boxes, totals, norm, is_sphere, 1e-14 if is_sphere else 1 / _LARGEST)
 
 
-def _blank_sums(kind: int, widths: float | np.ndarray, count: int) -> np.ndarray:
+def _blank_sums(kind: int, width: float, count: int) -> np.ndarray:
     sums = np.zeros(count, SUM)
-    sums["width"], sums["shift"] = widths, math.inf if kind <= EXPONENTIAL else 0
+    sums["width"], sums["shift"] = width, math.inf if kind <= EXPONENTIAL else 0
     return sums
 
 
@@ -88,36 +89,42 @@ class Density:
         self._norm = None if index.metric_params or callable(index.metric) else _NORMS.get(index.metric)
         self._unit = 1.0 if weights is None else float(weights.max())
         self._weights = np.ones(len(index)) if weights is None else weights / self._unit
-        self._total = float(self._weights.sum())
+        self._total, self._is_even = float(self._weights.sum()), weights is None
         self._usual_count = self._rows_counted = 0.0
 
     def counts(self, Q: np.ndarray, radii: np.ndarray) -> np.ndarray:
-        """How many rows lie no further than each query's radius. For a density without weights."""
+        """Queries x radii: how many rows lie no further. `radii` ascend, in one row or in one for each query.
+
+        For a density without weights.
+        """
         index, step = self._index, len(Q) // 32
         if step >= 8:
-            self._usual_count = index.count(self._checked(Q)[::step], radii[::step]).mean()
-        self._rows_counted += self._usual_count * len(Q)
+            widest = radii[::step, -1] if len(radii) > 1 else radii[0, -1]
+            self._usual_count = index.count(self._checked(Q)[::step], widest).mean()
+        work = self._usual_count * radii.shape[1]
+        self._rows_counted += work * len(Q)
         # A search verifies each row that it counts. Leaves take time to fill, and wide ones prune little.
-        is_crowded = self._usual_count > (
-            24 if index.n_features <= 4 else len(index) * index.n_features / 200
-        )
+        is_crowded = work > (24 if index.n_features <= 4 else len(index) * index.n_features / 200)
+        counts = np.full((len(Q), radii.shape[1]), -1, np.intp)
         if is_crowded and self._rows_counted > 3 * len(index):
-            counts = self._by_leaf(self._checked(Q), Profile(TOPHAT, 0.0, 0.0), radii)["total"]
-            if (open_ := np.flatnonzero(np.isnan(counts))).size:
-                counts[open_] = index.count(Q[open_], radii[open_])
-        else:
-            counts = index.count(Q, radii)
-        self._usual_count = counts.sum() / len(Q)
-        return counts.astype(np.intp)
+            self._count_by_leaf(self._checked(Q), radii, counts)
+        for column, own in zip(counts.T, radii.T, strict=True):
+            if (open_ := np.flatnonzero(column < 0)).size:
+                column[open_] = index.count(Q[open_], own[open_] if len(own) > 1 else own[0])
+        self._usual_count = counts[:, -1].sum() / len(Q)
+        return counts
 
     def log_sums(self, Q: np.ndarray, kernel: Kernel, width: float, atol: float, rtol: float) -> np.ndarray:
         """The logarithm of each weighted sum of kernels of volume 1, within `atol + rtol * sum`."""
         scale = math.log(self._unit) - log_volume(kernel, width, self._index.n_features)
+        if kernel == "tophat" and self._is_even:  # Whole leaves can then be counted without being read.
+            with np.errstate(divide="ignore"):
+                return np.log(self.counts(Q, np.nextafter([[width]], 0))[:, 0]) + scale
         log_floor = math.log(atol / self._total) - scale if atol / self._total else -math.inf
         profile = Profile(KERNELS.index(kernel), log_floor, max(rtol, _ROUNDING) / self._total)
-        sums = self._by_leaf(Q := self._checked(Q), profile, np.full(len(Q), width))
+        sums = self._sum_by_leaf(Q := self._checked(Q), profile, width)
         if (open_ := np.flatnonzero(np.isnan(sums["total"]))).size:
-            sums[open_] = self._by_search(Q[open_], profile, width)
+            sums[open_] = self._sum_by_search(Q[open_], profile, width)
         with np.errstate(divide="ignore"):
             return np.log(sums["total"]) - sums["shift"] + scale
 
@@ -139,26 +146,47 @@ class Density:
             points, self._weights, self._norm, self._is_sphere, thread_count(self._index.n_jobs)
         )
 
-    def _by_leaf(self, Q: np.ndarray, profile: Profile, widths: np.ndarray) -> np.ndarray:
+    def _share_out(self, work: Callable[[slice], None], leaves: Leaves, count: int) -> None:
+        threads = thread_count(self._index.n_jobs) if count * leaves.blocks.size > 1e6 else 1
+        # Short enough for Ctrl-C even if every leaf is read, and for the threads to finish together.
+        batches = min(4 * 10**9 // (BATCH * leaves.blocks.size), count // (BATCH * 8 * threads), 100)
+        map_chunks(lambda start, stop: work(slice(start, stop)), count, BATCH * max(1, batches), threads)
+
+    def _count_by_leaf(self, Q: np.ndarray, radii: np.ndarray, counts: np.ndarray) -> None:
+        """Fill in those counts that take no search."""
+        if (leaves := self._leaves) is None or (points := self._points(Q)) is None:
+            return
+        radii = (
+            2 * np.sin(np.minimum(radii, math.pi) / 2)
+            if self._is_sphere
+            else np.minimum(radii, _LARGEST**1.5)
+        )
+        power = 2 if leaves.norm == 2 else 1
+        lows = np.maximum(radii * (1 - MARGIN) - leaves.margin, 0) ** power
+        highs = (radii * (1 + MARGIN) + leaves.margin) ** power
+
+        def work(part: slice) -> None:
+            own = part if len(radii) > 1 else slice(None)
+            tallies = np.zeros((part.stop - part.start, 3, radii.shape[1] + 1), np.int64)
+            kernels.count_leaves(leaves, points[part], lows[own], highs[own], tallies, np.empty(2 * GROUP))
+            counts[part] = tallies[:, 0, :-1]
+
+        self._share_out(work, leaves, len(Q))
+
+    def _sum_by_leaf(self, Q: np.ndarray, profile: Profile, width: float) -> np.ndarray:
         """Each query's sum, or a total of NaN where it takes a search."""
-        if self._is_sphere and profile.kind == TOPHAT:
-            widths = 2 * np.sin(np.minimum(widths, math.pi) / 2)
-        sums, leaves, points = _blank_sums(profile.kind, widths, len(Q)), self._leaves, self._points(Q)
-        if leaves is None or points is None:
+        sums, leaves, points = _blank_sums(profile.kind, width, len(Q)), self._leaves, self._points(Q)
+        if leaves is None or points is None or width < 1e6 * leaves.margin:
             sums["total"] = math.nan
             return sums
-        sums["total"][widths < 1 / _LARGEST] = math.nan
 
-        def work(start: int, stop: int) -> None:
-            kernels.sum_leaves(leaves, profile, points[start:stop], sums[start:stop], np.empty(BLOCK))
+        def work(part: slice) -> None:
+            kernels.sum_leaves(leaves, profile, points[part], sums[part], np.empty(BLOCK))
 
-        threads = thread_count(self._index.n_jobs) if len(Q) * leaves.blocks.size > 1e6 else 1
-        # Short enough for Ctrl-C even if every leaf is read, and for the threads to finish together.
-        batches = min(10**9 // (BATCH * leaves.blocks.size), len(Q) // (BATCH * 8 * threads))
-        map_chunks(work, len(Q), BATCH * max(1, batches), threads)
+        self._share_out(work, leaves, len(Q))
         return sums
 
-    def _by_search(self, Q: np.ndarray, profile: Profile, width: float) -> np.ndarray:
+    def _sum_by_search(self, Q: np.ndarray, profile: Profile, width: float) -> np.ndarray:
         radii: float | np.ndarray = width
         if profile.kind <= EXPONENTIAL:
             # The nearest row gives a floor for the sum, and so a distance beyond which rows are lost in it.

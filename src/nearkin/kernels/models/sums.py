@@ -1,4 +1,4 @@
-"""Sums of a smoothing kernel over rows, in float64. A count within a radius is the sum of a top hat.
+"""Sums of a smoothing kernel over rows, and counts within radii, by whole leaves and in float64.
 
 A sum is held as `total * exp(-shift)`, where the shift is the nearest row's exponent, so it never underflows.
 """
@@ -22,6 +22,7 @@ _EXP_TERMS = tuple(1 / math.factorial(n) for n in range(12, -1, -1))
 _SINE_TERMS = tuple((-1) ** n / math.factorial(2 * n + 1) for n in range(10, -1, -1))
 # ln 2 in two parts, the first so short that its small multiples are exact.
 _LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
+MARGIN = 1e-12  # Relative. Far more than a distance here can differ from the metric's own formula.
 SUM = np.dtype([(name, "f8") for name in ("width", "total", "shift", "reach")] + [("home", "i8")])
 
 
@@ -32,6 +33,7 @@ class Leaves(NamedTuple):
     weights: Array  # by leaf
     norm: float  # 1, 2 or infinity
     is_sphere: bool  # whether distances are arcs between unit vectors
+    margin: float  # as MARGIN, but absolute
 
 
 class Profile(NamedTuple):
@@ -88,42 +90,45 @@ def _join(norm: float, total: Lanes, gap: Lanes) -> Lanes:
 
 @inline
 def _box_distances(leaves: Leaves, group: int, query: Pointer, farthest: bool) -> Lanes:
+    """Squared, like the next, if the norm is 2."""
     total = vec.splat(0.0, GROUP)
     for j in range(leaves.boxes.shape[1]):
         sides = at(leaves.boxes, group, j)
         below, above = vec.load(sides, 0, GROUP) - query[j], query[j] - vec.load(sides, GROUP, GROUP)
         gap = vec.minimum(below, above) if farthest else vec.maximum(vec.maximum(below, above), 0.0)
         total = _join(leaves.norm, total, gap)
-    return vec.square_root(total) if leaves.norm == 2 else total
+    return total
 
 
 @inline
-def _margin(width: float, is_sphere: bool) -> float:
-    """Far more than a distance here can differ from the metric's own formula."""
-    return min(width, 1e300) * 1e-12 + is_sphere * 1e-14
+def _block_distances(leaves: Leaves, block: int, query: Pointer) -> Lanes:
+    total = vec.splat(0.0, BLOCK)
+    for j in range(leaves.boxes.shape[1]):
+        total = _join(leaves.norm, total, vec.load(at(leaves.blocks, block), j * BLOCK, BLOCK) - query[j])
+    return total
+
+
+@inline
+def _block_weights(leaves: Leaves, block: int) -> Lanes:
+    return vec.load(at(leaves.blocks, block, leaves.boxes.shape[1]), 0, BLOCK)
 
 
 @lean
 def _add_leaf(leaves: Leaves, kind: int, state: np.record, leaf: int, query: Pointer, arcs: Pointer) -> None:
-    columns, partial, margin = (
-        leaves.boxes.shape[1],
-        vec.splat(0.0, BLOCK),
-        _margin(state.width, leaves.is_sphere),
-    )
+    partial = vec.splat(0.0, BLOCK)
     for block in range(leaves.starts[leaf], leaves.starts[leaf + 1]):
-        values, distances = at(leaves.blocks, block), vec.splat(0.0, BLOCK)
-        for j in range(columns):
-            distances = _join(leaves.norm, distances, vec.load(values, j * BLOCK, BLOCK) - query[j])
+        distances = _block_distances(leaves, block, query)
         distances = vec.square_root(distances) if leaves.norm == 2 else distances
-        if kind == TOPHAT:
-            if vec.mask_bits(vec.absolute(distances - state.width) <= margin):
-                state.total = math.nan
-        elif leaves.is_sphere:
+        if leaves.is_sphere:
             vec.store(arcs, 0, vec.minimum(distances * 0.5, 1.0))
             for i in range(BLOCK):
                 arcs[i] = 2 * math.asin(arcs[i])
             distances = vec.load(arcs, 0, BLOCK)
-        partial = _add(kind, state, partial, distances, vec.load(values, columns * BLOCK, BLOCK))
+        if kind == TOPHAT and vec.mask_bits(
+            vec.absolute(distances - state.width) <= state.reach - state.width
+        ):
+            state.total = math.nan
+        partial = _add(kind, state, partial, distances, _block_weights(leaves, block))
     state.total += vec.lane_sum(partial)
 
 
@@ -146,7 +151,7 @@ def _nearest_leaf(leaves: Leaves, query: Pointer) -> int:
 
 @lean_kernel
 def sum_leaves(leaves: Leaves, profile: Profile, queries: Array, sums: Array, arcs: Array) -> None:
-    """Sum over the leaves within reach. On a sphere, a top hat's width is a chord.
+    """Sum over the leaves within reach.
 
     A top hat's total is NaN if a row lies so near its edge that only the metric's own formula can decide.
     """
@@ -155,7 +160,7 @@ def sum_leaves(leaves: Leaves, profile: Profile, queries: Array, sums: Array, ar
         last = min(first + BATCH, sums.size)
         for i in range(first, last):
             state = sums[i]
-            state.reach, state.home = state.width + _margin(state.width, leaves.is_sphere), -1
+            state.reach, state.home = state.width * (1 + MARGIN) + leaves.margin, -1
             if kind <= EXPONENTIAL:
                 state.home = _nearest_leaf(leaves, at(queries, i))
                 _add_leaf(leaves, kind, state, state.home, at(queries, i), at(arcs))
@@ -163,21 +168,56 @@ def sum_leaves(leaves: Leaves, profile: Profile, queries: Array, sums: Array, ar
         for group in range(leaves.boxes.shape[0]):
             for i in range(first, last):
                 state, query = sums[i], at(queries, i)
-                reached = vec.mask_bits(_box_distances(leaves, group, query, False) <= state.reach)
-                if not reached:
-                    continue
-                inside = 0
-                if kind == TOPHAT:
-                    inner = state.width - _margin(state.width, leaves.is_sphere)
-                    inside = vec.mask_bits(_box_distances(leaves, group, query, True) < inner)
+                limit = state.reach * state.reach if leaves.norm == 2 else state.reach
+                reached = vec.mask_bits(_box_distances(leaves, group, query, False) <= limit)
+                while reached:
+                    leaf, reached = group * GROUP + vec.lowest_bit(reached), reached & (reached - 1)
+                    if leaf != state.home:
+                        _add_leaf(leaves, kind, state, leaf, query, at(arcs))
+                    if kind <= EXPONENTIAL and not reached:
+                        _narrow_reach(profile, state)
+
+
+@lean_kernel
+def count_leaves(
+    leaves: Leaves, queries: Array, lows: Array, highs: Array, counts: Array, spans: Array
+) -> None:
+    """Count the rows within each of some ascending radii, or give -1 if one lies between its low and high.
+
+    Those are queries x radii, or one row for all, and in the units of `_box_distances`.
+    `counts` is zeroed, queries x 3 x (radii + 1), and receives the answer in its first row.
+    """
+    leaves, radii = by_reference(leaves), lows.shape[1]
+    for first in range(0, len(queries), BATCH):
+        for group in range(leaves.boxes.shape[0]):
+            for i in range(first, min(first + BATCH, len(queries))):
+                query, own = at(queries, i), min(i, len(lows) - 1)
+                nearest, low, high = (
+                    _box_distances(leaves, group, query, False),
+                    at(lows, own),
+                    at(highs, own),
+                )
+                reached = vec.mask_bits(nearest <= high[radii - 1])
+                if reached:
+                    vec.store(at(spans), 0, nearest)
+                    vec.store(at(spans), GROUP, _box_distances(leaves, group, query, True))
                 while reached:
                     bit, reached = vec.lowest_bit(reached), reached & (reached - 1)
-                    if inside >> bit & 1:
-                        state.total += leaves.weights[group * GROUP + bit]
-                    elif group * GROUP + bit != state.home:
-                        _add_leaf(leaves, kind, state, group * GROUP + bit, query, at(arcs))
-                if kind <= EXPONENTIAL:
-                    _narrow_reach(profile, state)
+                    leaf, start, stop = group * GROUP + bit, 0, 0
+                    for r in range(radii):  # The leaf lies outside those before start, and inside from stop.
+                        start, stop = start + (high[r] < spans[bit]), stop + (low[r] <= spans[GROUP + bit])
+                    counts[i, 2, stop] += int64(leaves.weights[leaf])
+                    for block in range(leaves.starts[leaf], leaves.starts[leaf + (start < stop)]):
+                        distances = _block_distances(leaves, block, query)
+                        real = vec.mask_bits(_block_weights(leaves, block) > 0.0)
+                        for r in range(start, stop):
+                            within = vec.mask_bits(distances < low[r])
+                            counts[i, 0, r] += vec.count_bits(within & real)
+                            counts[i, 1, r] |= within ^ vec.mask_bits(distances <= high[r])
+    for i in range(len(queries)):
+        for r in range(radii):
+            counts[i, 2, r + 1] += counts[i, 2, r]
+            counts[i, 0, r] = -1 if counts[i, 1, r] else counts[i, 0, r] + counts[i, 2, r]
 
 
 @lean_kernel
