@@ -84,9 +84,11 @@ def as_text(cells: pa.Array) -> pa.Array:
         numbers = to_numpy(cells, np.float32 if cells.type == pa.float32() else np.float64)
         gaps = np.isnan(numbers)
         # Arrow would write large whole numbers, such as codes, with an exponent.
-        if (gaps | (np.abs(numbers) < 2**53) & (numbers == np.rint(numbers))).all():
-            return with_gaps(np.where(gaps, 0, numbers).astype(np.int64), gaps, pa.int64()).cast(TEXT)
-        cells = with_gaps(numbers, gaps, pa.from_numpy_dtype(numbers.dtype))
+        whole = (np.abs(numbers) < 2**53) & (numbers == np.rint(numbers))
+        texts = with_gaps(np.where(whole, numbers, 0).astype(np.int64), ~whole, pa.int64()).cast(TEXT)
+        if (gaps | whole).all():
+            return texts
+        return pc.coalesce(texts, with_gaps(numbers, gaps, pa.from_numpy_dtype(numbers.dtype)).cast(TEXT))
     try:
         return cells.cast(TEXT)
     except pa.ArrowException:

@@ -245,7 +245,7 @@ def as_column(data: Any) -> pa.Array:
     """Take any library's series, or a 1-D array or list."""
     if _is_cell(data):
         raise ValueError(f"expected a value for each row, not the single value {data!r}")
-    if hasattr(data, "to_list"):
+    if hasattr(data, "to_list") or hasattr(data, "categories"):
         # What Arrow has no type for, such as mixed cells or periods, is read from its text.
         with suppress(pa.ArrowException, OverflowError, TypeError):
             cells = to_arrow(data.to_arrow() if hasattr(data, "to_arrow") else pa.array(data))
@@ -255,5 +255,5 @@ def as_column(data: Any) -> pa.Array:
             if not isinstance(cells, pa.ExtensionArray):
                 return cells
         gaps = data.is_null() if hasattr(data, "is_null") else data.isna()
-        data = [None if gap else str(cell) for cell, gap in zip(data.to_list(), gaps.to_list(), strict=True)]
+        data = [None if gap else str(cell) for cell, gap in zip(data, gaps, strict=True)]
     return to_arrow(data)
