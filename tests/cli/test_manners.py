@@ -1,4 +1,7 @@
 import os
+import signal
+import subprocess
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -109,3 +112,26 @@ def test_compiling_is_explained_once(capsys):
         with working("Waiting"):
             first(), second()
         assert capsys.readouterr().err.count("Compiling") == expected
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows cannot send Ctrl-C to one process")
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_at_once_and_quietly_even_if_swallowed(tmp_path, number):
+    script = f"""if True:
+    import signal, threading, time
+    from nearkin.cli.stopping import stoppable
+    from nearkin.files.atomic import replacing
+
+    class Finaliser:
+        def __del__(self):
+            signal.raise_signal({int(number)})
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Thread(target=time.sleep, args=[100]).start()  # As a thread that is compiling.
+    with stoppable(), replacing("out"):
+        Finaliser()
+        for _ in range(1000):
+            time.sleep(0.1)
+    """
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, cwd=tmp_path, timeout=50)
+    assert (done.returncode, done.stderr, os.listdir(tmp_path)) == (128 + number, b"", [])

@@ -59,6 +59,8 @@ SAME = {
     "JSON lists": json.dumps(FRAME.to_dict("list")),
     "JSON Lines": FRAME.to_json(orient="records", lines=True),
     "JSON Lines from Windows": ("\r\n\r\n".join(map(json.dumps, RECORDS))).encode("utf-16"),
+    "pasted JSON": f"```json\n{json.dumps(RECORDS)}\n```\n",
+    "JSON Lines with a comment": "// exported\n" + FRAME.to_json(orient="records", lines=True),
     "Feather": saved(FRAME.to_feather),
     "Arrow stream": arrow_stream(),
     "ZIP": archive(**{"a/b.csv": CLEAN, "README.txt": "About", "__MACOSX/a/._b.csv": "x", "a/": ""}),

@@ -3,7 +3,6 @@
 import gc
 import io
 import os
-import signal
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -12,6 +11,7 @@ import click
 
 from nearkin import __version__
 from nearkin.cli import options
+from nearkin.cli.stopping import stoppable
 from nearkin.cli.terminal import note
 lazy from nearkin.cli import evaluating, explaining, filling, models, predicting
 
@@ -195,9 +195,9 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # Redirected output is a file, and must lose no letter.
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # Unwind, so that no draft file stays behind.
     # Importing and unloading the libraries would otherwise spend a tenth of a second looking for garbage.
     gc.set_threshold(200_000)
-    status = run()
+    with stoppable():
+        status = run()
     gc.freeze()
     sys.exit(status)

@@ -15,7 +15,7 @@ from typing import Any, BinaryIO
 from nearkin.files.readers.delimited import read_delimited
 from nearkin.files.readers.libsvm import is_libsvm, read_libsvm
 from nearkin.files.source import Source, choose_table
-from nearkin.files.text import NOT_TEXT, Text
+from nearkin.files.text import NOT_TEXT, REMARKS, Text
 from nearkin.tables.table import Table
 lazy from nearkin.files.readers import arff, arrow, excel, json, parquet, sqlite, statistics
 
@@ -84,7 +84,7 @@ def unwrapped(stream: BinaryIO, source: Source, opened: ExitStack) -> BinaryIO:
 
 
 def _read_text(text: Text, source: Source) -> Iterator[Table]:
-    if text.starts_with(r'\s*(\[\s*)?\{\s*("[^\n]*?"\s*:|\})|\s*\[\s*(\[|\]\s*$)'):
+    if text.starts_with(REMARKS + r'(?:\s*(\[\s*)?\{\s*("[^\n]*?"\s*:|\})|\s*\[\s*(\[|\]\s*$))'):
         return json.read_json(text, source)
     if text.starts_with(r"(?i)\s*<(!|\?xml|html)"):
         raise ValueError("it holds XML or a web page. Save the table as CSV, Excel or Parquet")

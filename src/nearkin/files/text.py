@@ -14,6 +14,7 @@ from nearkin.files.source import Source
 
 BLOCK = 1 << 22
 MAX_LINE = 1 << 24
+REMARKS = r"(?:\s*(?:```|//|#).*\n)*+"  # Lines of comment, or the fence around a table that was pasted.
 NOT_TEXT = "it is not text, nor a table in a format that nearkin reads"
 _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "mac-roman"),

@@ -1,13 +1,16 @@
 """JSON records, as one list or one on each line."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 
 from nearkin.files.readers.values import Rows, value_tables
 from nearkin.files.source import Source, choose_table
-from nearkin.files.text import Text
+from nearkin.files.text import REMARKS, Text
 from nearkin.tables.table import Table
+
+_REMARK = re.compile(r"^[ \t]*(```|//|#).*", re.MULTILINE)
 
 
 def _parse(text: str, line: int = 1) -> object:
@@ -33,7 +36,7 @@ def _flat(record: object, place: str) -> dict[str, object]:
 def _lines(text: Text) -> Rows:
     text.rewind()
     for number, line in enumerate(text, 1):
-        if not line.isspace():
+        if not (line.isspace() or _REMARK.match(line)):
             yield number, _flat(_parse(line.rstrip(), number), f"line {number}")
 
 
@@ -60,7 +63,7 @@ def _records(document: object, source: Source) -> list[object]:
 
 
 def read_json(text: Text, source: Source) -> Iterator[Table]:
-    if text.starts_with(r"\s*\{[^\n]*\}[ \t]*\n\s*\{"):
+    if text.starts_with(REMARKS + r"\s*\{[^\n]*\}[ \t]*\n\s*\{"):
         return value_tables(lambda: _lines(text), source)
-    records = _records(_parse(text.whole()), source)
+    records = _records(_parse(_REMARK.sub("", text.whole())), source)
     return value_tables(lambda: ((n, _flat(each, f"item {n}")) for n, each in enumerate(records, 1)), source)
