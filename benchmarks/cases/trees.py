@@ -63,21 +63,21 @@ def _density(rows: int, columns: int, queries: int, **settings: Any) -> Contest:
 
 
 def _bandwidth_search() -> Contest:
-    X, grid = _rows(4000, 3, 0)[0], {"bandwidth": np.geomspace(0.1, 1, 6)}
+    X, grid = _rows(3000, 3, 0)[0], {"bandwidth": np.geomspace(0.1, 1, 6)}
     return _contest(lambda library: [GridSearchCV(library.KernelDensity(), grid).fit(X).best_index_])
 
 
 def cases() -> Iterator[Case]:
     for question, rows, columns, queries, found in [
         ("query", 200_000, 3, 50_000, 10),
-        ("query", 200_000, 2, 20_000, 10),
+        ("query", 200_000, 2, 5000, 10),
         ("query", 20_000, 16, 2000, 10),
         ("query_radius", 200_000, 3, 50_000, 30),
         ("query_radius", 200_000, 3, 10_000, 1000),
         ("query_radius", 200_000, 2, 20_000, 30),
         ("count_only", 200_000, 3, 50_000, 30),
-        ("count_only", 200_000, 3, 10_000, 10_000),
-        ("count_only", 200_000, 2, 5000, 10_000),
+        ("count_only", 200_000, 3, 3000, 10_000),
+        ("count_only", 200_000, 2, 2000, 10_000),
         ("two_point_correlation", 50_000, 3, 10_000, 1000),
     ]:
         name = f"{'BallTree, haversine' if columns == 2 else 'KDTree'}: {question}, {rows:,} x {columns}"
@@ -95,4 +95,4 @@ def cases() -> Iterator[Case]:
     ]:
         name = f"KernelDensity {rows:,} x {columns}, {', '.join(f'{k}={v}' for k, v in settings.items())}"
         yield Case("density", name, 10, partial(_density, rows, columns, queries, **settings))
-    yield Case("density", "GridSearchCV over 6 bandwidths, 4,000 x 3", 10, _bandwidth_search)
+    yield Case("density", "GridSearchCV over 6 bandwidths, 3,000 x 3", 10, _bandwidth_search)

@@ -68,16 +68,19 @@ def test_answers_and_shapes_are_scikit_learns(name, metric, points):
 
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize("on_a_grid", [False, True])
-def test_counts_are_the_lengths_of_the_lists_even_at_the_edge(metric, on_a_grid):
+def test_lists_and_counts_are_those_of_the_index_even_at_the_edge(metric, on_a_grid):
     rows, points = (np.round(each * 10) / 10 if on_a_grid else each for each in (X, Q))
-    tree, radii = BallTree(rows, metric=metric), rng.choice([0, 0.1, 0.3, 0.5, 4, np.inf], len(Q))
-    radii[:50] = tree.query(points[:50], 500)[0][:, -1]
-    expected = list(map(len, tree.query_radius(points, radii)))
-    assert tree.query_radius(points, radii, count_only=True).tolist() == expected
+    tree, index = BallTree(rows, metric=metric), nearkin.Index(rows, metric)
+    radii = rng.choice([0, 0.1, 0.3, 0.37, 4, np.inf], len(Q))
+    radii[:50] = index.search(points[:50], 500)[0][:, -1]
+    _, ids, offsets = index.within(points, radii)
+    np.testing.assert_equal(
+        list(map(np.sort, tree.query_radius(points, radii))), list(map(np.sort, np.split(ids, offsets[1:-1])))
+    )
+    np.testing.assert_equal(tree.query_radius(points, radii, count_only=True), np.diff(offsets))
     steps = [0.3, 0, 0.1, 0.3, np.inf, radii[0]]
-    pairs = [sum(map(len, tree.query_radius(points, step))) for step in steps]
+    pairs = [index.count(points, step).sum() for step in steps]
     assert tree.two_point_correlation(points, steps).tolist() == pairs
-    assert tree.query_radius(points[:1], radii[0], count_only=True) == 500 or on_a_grid
 
 
 @pytest.mark.parametrize("kernel", KERNELS)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from sklearn import get_config
 from nearkin.estimators.inputs import checked_k, is_dask
 from nearkin.estimators.parameters import Mode, Rows, check_flags, check_weights
 from nearkin.estimators.stored import Stored
-from nearkin.voting.neighbourhood import Neighbourhood
+from nearkin.voting.neighbourhood import Neighbourhood, split
 from nearkin.voting.polling import Reduce, map_nearest, map_within
 from nearkin.voting.vote import Question
 lazy from nearkin.estimators import on_dask
@@ -123,8 +122,3 @@ def _graph(found: Neighbourhood, mode: Mode, n_columns: int) -> Any:
     as_array = get_config().get("sparse_interface") == "sparray"
     kind = scipy.sparse.csr_array if as_array else scipy.sparse.csr_matrix
     return kind((values, found.ids, found.offsets), shape=(found.n_queries, n_columns))
-
-
-def split(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    parts = (values[start:stop] for start, stop in pairwise(offsets.tolist()))
-    return np.fromiter(parts, object, len(offsets) - 1)

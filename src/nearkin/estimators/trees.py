@@ -18,10 +18,10 @@ from nearkin.estimators.parameters import (
     check_parameters,
     require_true_distances,
 )
-from nearkin.estimators.queries import split
 from nearkin.search.index import Index
 from nearkin.search.metrics.traits import NAMES, traits_of
 from nearkin.voting.density import Density, Kernel
+from nearkin.voting.neighbourhood import split
 
 _LIKE_DISTANCES = [
     name for name in NAMES if not (traits_of(name).is_precomputed or traits_of(name).may_be_negative)
@@ -49,7 +49,7 @@ def _as_radii(r: ArrayLike) -> np.ndarray:
 
 
 class Tree:
-    """Answers come nearest first, and then by id. Hints on how to walk a tree are accepted and ignored."""
+    """Hints on how to walk a tree are accepted and ignored."""
 
     valid_metrics: ClassVar[list[str]] = sorted([*_LIKE_DISTANCES, "pyfunc"])
 
@@ -105,7 +105,10 @@ class Tree:
         count_only: bool = False,
         sort_results: bool = False,
     ) -> Any:
-        """The ids within `r` of each point, as an object array; also their distances; or their number."""
+        """The ids within `r` of each point, as an object array, or with `count_only` their number.
+
+        With `return_distance`, their distances follow, and both come nearest first. Otherwise in any order.
+        """
         check_flags(return_distance=return_distance, count_only=count_only, sort_results=sort_results)
         if return_distance and count_only:
             raise ValueError("count_only and return_distance cannot both be true")
@@ -116,9 +119,10 @@ class Tree:
             raise ValueError(f"r must be at least 0: one radius, or one for each row of X, not {r!r}")
         if count_only:
             return self._unweighted.counts(Q, radii.reshape(-1, 1))[:, 0]
+        if not return_distance:
+            return self._unweighted.lists(Q, radii.reshape(-1, 1))
         distances, ids, offsets = self._index.within(Q, radii.item() if radii.size == 1 else radii)
-        lists = split(ids, offsets)
-        return (lists, split(distances, offsets)) if return_distance else lists
+        return split(ids, offsets), split(distances, offsets)
 
     def kernel_density(
         self,

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import cached_property
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -13,10 +13,11 @@ from nearkin.search.arrays import aligned_empty, checked_dense
 from nearkin.search.dense.layout import as_rows
 from nearkin.search.dense.tree import grow_tree, sort_by_leaf
 from nearkin.search.index import Index
+from nearkin.search.memory import require_memory
 from nearkin.search.metrics.fitted import fit_metric
 from nearkin.search.metrics.traits import traits_of
 from nearkin.search.threads import map_chunks, thread_count
-from nearkin.voting.neighbourhood import Neighbourhood
+from nearkin.voting.neighbourhood import Neighbourhood, split
 from nearkin.voting.polling import map_within
 
 type Kernel = Literal["gaussian", "exponential", "tophat", "epanechnikov", "linear", "cosine"]
@@ -72,13 +73,32 @@ def _in_leaves(points: np.ndarray, weights: np.ndarray, norm: float, is_sphere: 
         points, weights, order, is_padding.reshape(order.shape), first_blocks, blocks, boxes, totals
     )
     boxes = np.ascontiguousarray(boxes.reshape(groups, GROUP, columns, 2).transpose(0, 2, 3, 1))
-    return Leaves(blocks, first_blocks, boxes, totals, norm, is_sphere, 1e-14 if is_sphere else 1 / _LARGEST)
+    return Leaves(
+        blocks, order, first_blocks, boxes, totals, norm, is_sphere, 1e-14 if is_sphere else 1 / _LARGEST
+    )
+
+
+def _radii_of(radii: np.ndarray, queries: np.ndarray | slice) -> np.ndarray:
+    return radii[queries] if len(radii) > 1 else radii[0]
 
 
 def _blank_sums(kind: int, width: float, count: int) -> np.ndarray:
     sums = np.zeros(count, SUM)
     sums["width"], sums["shift"] = width, math.inf if kind <= EXPONENTIAL else 0
     return sums
+
+
+class _Balls(NamedTuple):
+    """Queries as the leaves see them, with their radii less and plus a margin for rounding."""
+
+    leaves: Leaves
+    points: np.ndarray
+    lows: np.ndarray
+    highs: np.ndarray
+
+    def among(self, part: slice) -> _Balls:
+        own = part if len(self.lows) > 1 else slice(None)
+        return _Balls(self.leaves, self.points[part], self.lows[own], self.highs[own])
 
 
 class Density:
@@ -97,22 +117,33 @@ class Density:
 
         For a density without weights.
         """
-        index, step = self._index, len(Q) // 32
-        if step >= 8:
-            widest = radii[::step, -1] if len(radii) > 1 else radii[0, -1]
-            self._usual_count = index.count(self._checked(Q)[::step], widest).mean()
-        work = self._usual_count * radii.shape[1]
-        self._rows_counted += work * len(Q)
-        # A search verifies each row that it counts. Leaves take time to fill, and wide ones prune little.
-        is_crowded = work > (24 if index.n_features <= 4 else len(index) * index.n_features / 200)
         counts = np.full((len(Q), radii.shape[1]), -1, np.intp)
-        if is_crowded and self._rows_counted > 3 * len(index):
-            self._count_by_leaf(self._checked(Q), radii, counts)
+        if self._is_crowded(Q, radii) and (balls := self._balls(Q, radii)):
+            self._count_by_leaf(balls, counts)
         for column, own in zip(counts.T, radii.T, strict=True):
             if (open_ := np.flatnonzero(column < 0)).size:
-                column[open_] = index.count(Q[open_], own[open_] if len(own) > 1 else own[0])
+                column[open_] = self._index.count(Q[open_], _radii_of(own, open_))
         self._usual_count = counts[:, -1].sum() / len(Q)
         return counts
+
+    def lists(self, Q: np.ndarray, radii: np.ndarray) -> np.ndarray:
+        """An object array of the ids that `counts` would count for one column of radii, in any order."""
+        if len(Q) < 256 or not (self._is_crowded(Q, radii) and (balls := self._balls(Q, radii))):
+            return split(*self._index.within(Q, _radii_of(radii[:, 0], slice(None)))[1:])
+        self._count_by_leaf(balls, counts := np.empty((len(Q), 1), np.intp))
+        offsets = np.append(0, np.cumsum(np.maximum(counts, 0)))
+        require_memory(8 * offsets[-1], f"r takes in {offsets[-1]:,} rows in all", "ask for fewer at a time")
+        ids = np.empty(offsets[-1], np.int64)
+
+        def work(part: slice) -> None:
+            leaves, points, _, highs = balls.among(part)
+            kernels.list_leaves(leaves, points, highs, offsets[part.start : part.stop + 1], ids)
+
+        self._share_out(work, balls.leaves, len(Q))
+        lists = split(ids, offsets)
+        if (open_ := np.flatnonzero(counts < 0)).size:
+            lists[open_] = split(*self._index.within(Q[open_], _radii_of(radii[:, 0], open_))[1:])
+        return lists
 
     def log_sums(self, Q: np.ndarray, kernel: Kernel, width: float, atol: float, rtol: float) -> np.ndarray:
         """The logarithm of each weighted sum of kernels of volume 1, within `atol + rtol * sum`."""
@@ -152,26 +183,35 @@ class Density:
         batches = min(4 * 10**9 // (BATCH * leaves.blocks.size), count // (BATCH * 8 * threads), 100)
         map_chunks(lambda start, stop: work(slice(start, stop)), count, BATCH * max(1, batches), threads)
 
-    def _count_by_leaf(self, Q: np.ndarray, radii: np.ndarray, counts: np.ndarray) -> None:
-        """Fill in those counts that take no search."""
-        if (leaves := self._leaves) is None or (points := self._points(Q)) is None:
-            return
-        radii = (
-            2 * np.sin(np.minimum(radii, math.pi) / 2)
-            if self._is_sphere
-            else np.minimum(radii, _LARGEST**1.5)
-        )
-        power = 2 if leaves.norm == 2 else 1
-        lows = np.maximum(radii * (1 - MARGIN) - leaves.margin, 0) ** power
-        highs = (radii * (1 + MARGIN) + leaves.margin) ** power
+    def _is_crowded(self, Q: np.ndarray, radii: np.ndarray) -> bool:
+        """A search verifies each row that it finds. Leaves take time to fill, and wide ones prune little."""
+        index, step = self._index, len(Q) // 32
+        if step >= 8 and self._norm:
+            sample = slice(None, None, step)
+            self._usual_count = index.count(self._checked(Q)[sample], _radii_of(radii[:, -1], sample)).mean()
+        found = self._usual_count * radii.shape[1]
+        self._rows_counted += found * len(Q)
+        enough = 80 if index.n_features <= 4 else len(index) * index.n_features / 500
+        return found > enough and found * len(Q) > 2000 and self._rows_counted > 3 * len(index)
+
+    def _balls(self, Q: np.ndarray, radii: np.ndarray) -> _Balls | None:
+        if (leaves := self._leaves) is None or (points := self._points(self._checked(Q))) is None:
+            return None
+        radii, power = np.minimum(radii, _LARGEST**1.5), 2 if leaves.norm == 2 else 1
+        if self._is_sphere:
+            radii = 2 * np.sin(np.minimum(radii, math.pi) / 2)
+        lows = np.maximum(radii * (1 - MARGIN) - leaves.margin, 0)
+        return _Balls(leaves, points, lows**power, (radii * (1 + MARGIN) + leaves.margin) ** power)
+
+    def _count_by_leaf(self, balls: _Balls, counts: np.ndarray) -> None:
+        """Fill in the counts, or -1 for those that take a search."""
 
         def work(part: slice) -> None:
-            own = part if len(radii) > 1 else slice(None)
-            tallies = np.zeros((part.stop - part.start, 3, radii.shape[1] + 1), np.int64)
-            kernels.count_leaves(leaves, points[part], lows[own], highs[own], tallies, np.empty(2 * GROUP))
+            tallies = np.zeros((part.stop - part.start, 3, counts.shape[1] + 1), np.int64)
+            kernels.count_leaves(*balls.among(part), tallies, np.empty(2 * GROUP))
             counts[part] = tallies[:, 0, :-1]
 
-        self._share_out(work, leaves, len(Q))
+        self._share_out(work, balls.leaves, len(counts))
 
     def _sum_by_leaf(self, Q: np.ndarray, profile: Profile, width: float) -> np.ndarray:
         """Each query's sum, or a total of NaN where it takes a search."""

@@ -1,5 +1,6 @@
 """The one result that every search hands to the vote."""
 
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,12 @@ def spans(starts: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray
     """Join the ranges starts[i]:starts[i] + sizes[i], and return their positions and their offsets."""
     offsets = np.concatenate(([0], np.cumsum(sizes)))
     return np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1]), offsets
+
+
+def split(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """An object array with each query's part of `values`."""
+    parts = (values[start:stop] for start, stop in pairwise(offsets.tolist()))
+    return np.fromiter(parts, object, len(offsets) - 1)
 
 
 class Neighbourhood(NamedTuple):

@@ -28,6 +28,7 @@ SUM = np.dtype([(name, "f8") for name in ("width", "total", "shift", "reach")] +
 
 class Leaves(NamedTuple):
     blocks: Array  # block x (column, and then the weight) x BLOCK. Padding repeats a row, with weight 0.
+    ids: Array  # block x BLOCK
     starts: Array  # by leaf, its first block
     boxes: Array  # group x column x (lowest, highest) x GROUP
     weights: Array  # by leaf
@@ -218,6 +219,24 @@ def count_leaves(
         for r in range(radii):
             counts[i, 2, r + 1] += counts[i, 2, r]
             counts[i, 0, r] = -1 if counts[i, 1, r] else counts[i, 0, r] + counts[i, 2, r]
+
+
+@lean_kernel
+def list_leaves(leaves: Leaves, queries: Array, highs: Array, offsets: Array, ids: Array) -> None:
+    """Write the ids of the rows that `count_leaves` counted, for the queries that have room for them."""
+    leaves = by_reference(leaves)
+    for i in range(len(queries)):
+        query, high, place = at(queries, i), highs[min(i, len(highs) - 1), 0], offsets[i]
+        for group in range(leaves.boxes.shape[0] if place < offsets[i + 1] else 0):
+            reached = vec.mask_bits(_box_distances(leaves, group, query, False) <= high)
+            while reached:
+                leaf, reached = group * GROUP + vec.lowest_bit(reached), reached & (reached - 1)
+                for block in range(leaves.starts[leaf], leaves.starts[leaf + 1]):
+                    is_within = _block_distances(leaves, block, query) <= high
+                    hits = vec.mask_bits(is_within & (_block_weights(leaves, block) > 0.0))
+                    while hits and place < offsets[i + 1]:
+                        ids[place] = leaves.ids[block, vec.lowest_bit(hits)]
+                        place, hits = place + 1, hits & (hits - 1)
 
 
 @lean_kernel
