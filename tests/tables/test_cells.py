@@ -7,23 +7,13 @@ import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from tables.cell_helpers import decide, seconds
 
-from nearkin.tables.columns.kinds import type_columns
 from nearkin.tables.columns.target import read_column, read_target
 from nearkin.tables.settings import Settings
 from nearkin.tables.table import Table
 
 NAN = np.nan
-
-
-def decide(cells, name="x", others=None, **options):
-    columns = {name: cells, "plain": np.arange(len(cells)) / 7, **(others or {})}
-    table = Table(list(columns), columns.values(), np.arange(len(cells)) + 2)
-    return type_columns(table, Settings(**options))[0]
-
-
-def seconds(*moment):
-    return datetime.datetime(*moment, tzinfo=datetime.UTC).timestamp()
 
 
 @pytest.mark.parametrize(

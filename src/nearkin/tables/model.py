@@ -98,7 +98,9 @@ class TableModel:
         return decisions
 
     def read_target(self, table: Table) -> Target:
-        return read_target(table, self.target, replace(self.settings, task=self.task), self.labels)
+        return read_target(
+            table, self.target, replace(self.settings, task=self.task), self.labels, self.limits
+        )
 
     def copy_groups(self, *tables: Table) -> np.ndarray:
         """A number for each row of these tables, shared by its copies."""

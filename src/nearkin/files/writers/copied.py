@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 
 from nearkin.tables.arrow import is_text, matches, to_arrow, to_numpy, with_gaps
 from nearkin.tables.columns.cells import Cells, Quantities
-from nearkin.tables.columns.date import read_dates
+from nearkin.tables.columns.date import date_style, read_dates
 from nearkin.tables.columns.date_spellings import DAY
-from nearkin.tables.columns.number import read_numbers
+from nearkin.tables.columns.number import study_numbers
 from nearkin.tables.settings import Settings
 from nearkin.tables.table import Spelling, Table
 
@@ -64,26 +64,32 @@ class _Reading:
     whole: bool = True
     currency: str | None = None
 
-    def _read(self, texts: pa.Array) -> tuple[Quantities, np.ndarray]:
-        """The values of the cells of this kind, and which cells are neither that nor gaps."""
+    def _read(self, texts: pa.Array) -> tuple[Quantities, np.ndarray, str | bool | None]:
+        """The values of the cells of this kind, which are neither that nor gaps, and what they settle."""
         texts = pc.utf8_trim_whitespace(texts)
         filled = Cells(Table([""], [texts]), "", Settings()).distinct[0] >= 0
         shaped = pc.if_else(
             to_arrow(matches(texts, _SHAPES[self.kind])), texts, pa.nulls(len(texts), texts.type)
         )
-        cells = Cells(Table([""], [shaped], None, self.spelling), "", Settings())
+        open_question = "decimal" if self.kind == "number" else "day_first"
+        spelling = self.spelling._replace(**{} if self.settled is None else {open_question: self.settled})
+        cells = Cells(Table([""], [shaped], None, spelling), "", Settings())
+        shown: str | bool | None = None
         if self.kind == "truth" or shaped.null_count == len(shaped):
             read = Quantities(
                 np.where(to_numpy(shaped.is_valid(), bool), matches(shaped, "(?i)true"), np.nan)
             )
+        elif self.kind == "number":
+            column, read = study_numbers(cells)
+            shown = column.decimal
         else:
-            read = (read_numbers if self.kind == "number" else read_dates)(cells, self.settled)
-        return read, filled & np.isnan(read.values)
+            read, shown = read_dates(cells), cells.once(date_style).day_first
+        return read, filled & np.isnan(read.values), shown
 
     def examine(self, texts: pa.Array) -> None:
-        read, others = self._read(texts)
+        read, others, shown = self._read(texts)
         self.fitting, self.others = self.fitting + len(read.filled), self.others + int(others.sum())
-        self.settled = read.spelling if self.settled is None and not read.doubt else self.settled
+        self.settled = shown if self.settled is None and not read.doubt else self.settled
         self.doubtful = (self.doubtful or bool(read.doubt)) and self.settled is None
         self.whole &= bool((read.filled % (DAY if self.kind == "date" else 1) == 0).all())
         if self.kind == "number":

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -11,6 +12,13 @@ import pyarrow as pa
 from nearkin.tables import arrow
 from nearkin.tables.columns.cells import Cells, category_key
 from nearkin.tables.columns.column import Column, Lesson, Typed, Variable
+from nearkin.tables.columns.levels import (
+    case_in_column,
+    cased_length,
+    gaps_that_are_levels,
+    listed_case,
+    typed_gap_levels,
+)
 from nearkin.tables.columns.number import held_numbers, read_numbers
 from nearkin.tables.settings import Settings
 from nearkin.tables.table import Finding
@@ -22,17 +30,24 @@ UNSEEN = -1.0
 class _Levels(Column):
     levels: list[str] = field(default_factory=list)
 
-    def _positions(self, keys: list[str]) -> list[float]:
+    @cached_property
+    def _lookups(self) -> tuple[dict[str, float], dict[str, float], set[str], int]:
+        """The levels are all that is remembered: a gap word among them is a value, and a capital counts."""
         positions = {level: float(position) for position, level in enumerate(self.levels)}
         # Spreadsheets and typed columns lose leading zeros, in training as well as later.
         bare = {level.lstrip("0"): at for level, at in positions.items() if level.isdecimal()}
+        return positions, bare, set(map(str.casefold, self.levels)), cased_length(self.levels)
+
+    def _positions(self, keys: list[str]) -> list[float]:
+        positions, bare, _, _ = self._lookups
         return [
             positions.get(key, bare.get(key.lstrip("0"), UNSEEN) if key.isdecimal() else UNSEEN)
             for key in keys
         ]
 
     def read(self, cells: Cells) -> tuple[np.ndarray, list[Finding]]:
-        codes, keys = cells.keys
+        _, _, folded, cased = self._lookups
+        codes, keys = cells.sparing(cells.gap_keys & folded).cased_keys(cased)
         values = np.array([*self._positions(keys), np.nan])[codes]
         if len(unseen := np.flatnonzero(values == UNSEEN)) == 0:
             return values, []
@@ -44,10 +59,17 @@ class Category(_Levels):
     kind = "category"
 
     def learn(self, cells: Cells, lesson: Lesson | None) -> Typed:
-        return replace(self, levels=[]).grown(cells)
+        _, _, folded, cased = self._lookups  # Those of an earlier fit, whose cells may have been typed.
+        spared = {*folded, *gaps_that_are_levels(cells), *typed_gap_levels(cells)}
+        if cells.is_declared and "na" not in map(category_key, cells.general_markers):
+            spared.add("na")
+        cells = cells.sparing(spared)
+        column = replace(self, levels=cells.cased_keys(cased or case_in_column(cells, lesson))[1])
+        return Typed(column, *column.read(cells))
 
     def grown(self, cells: Cells) -> Typed:
-        keys = cells.keys[1]
+        _, _, folded, cased = self._lookups
+        keys = cells.sparing(folded).cased_keys(cased)[1]
         new = [key for key, at in zip(keys, self._positions(keys), strict=True) if at == UNSEEN]
         column = replace(self, levels=self.levels + new)
         return Typed(column, *column.read(cells))
@@ -62,7 +84,7 @@ class Category(_Levels):
     def doubts(self, cells: Cells) -> Iterator[Finding]:
         if arrow.is_text(cells.cells) and cells.once(held_numbers) is None:
             read = cells.once(read_numbers)
-            if len(read.filled) >= len(read.strays):
+            if len(read.filled) >= len(read.strays) > 0 and not read.are_bands:
                 advice = "so it is read as categories: kinds (--kind) can make it numbers"
                 message = f"{cells.quote(read.strays[0])} and more words among its numbers, {advice}."
                 yield Finding("stray_word", self.name, message, len(read.strays))
@@ -75,17 +97,21 @@ class Ordered(_Levels):
     def recognise(cls, cells: Cells) -> Self | None:
         if not getattr(cells.cells.type, "ordered", False):
             return None
-        return cls.listed(cells.name, arrow.as_text(cells.cells.dictionary).drop_null().to_pylist())
+        gaps = cells.sparing(gaps_that_are_levels(cells) | typed_gap_levels(cells)).gap_keys
+        texts = arrow.as_text(cells.cells.dictionary).drop_null().to_pylist()
+        return cls.listed(cells.name, (text for text in texts if category_key(text) not in gaps))
 
     @classmethod
     def declared(cls, cells: Cells) -> Self:
+        levels = cells.sparing(gaps_that_are_levels(cells) | typed_gap_levels(cells)).keys[1]
         with suppress(ValueError):
-            return cls(cells.name, levels=sorted(cells.keys[1], key=float))
-        return cls(cells.name, levels=cells.keys[1])
+            return cls(cells.name, levels=sorted(levels, key=float))
+        return cls(cells.name, levels=levels)
 
     @classmethod
     def listed(cls, name: str, levels: Iterable[object]) -> Self:
-        return cls(name, levels=list(dict.fromkeys(category_key(str(level)) for level in levels)))
+        cased = listed_case(texts := list(map(str, levels)))
+        return cls(name, levels=list(dict.fromkeys(category_key(text, cased) for text in texts)))
 
     def read(self, cells: Cells) -> tuple[np.ndarray, list[Finding]]:
         values, findings = super().read(cells)

@@ -14,3 +14,5 @@ ID_NAME = re.compile(
 LABEL_NAME = re.compile(r"(^|[\W_])((sur|first|last|user)?name|e-?mail)$")
 CODE_NAME = re.compile(r"(^|[\W_])(zip|zipcode|postcode|plz|fips|(zip|post|postal|area)[\W_]?code)$")
 YEAR_NAME = re.compile(r"year|\byr\b|\bage\b")
+TIME_NAME = re.compile(r"(^|[\W_])(date|datetime|time|timestamp|ts|epoch|created|updated)($|[\W_])|_at$")
+BIRTH_NAME = re.compile(r"birth|born|(^|[\W_])dob($|[\W_])")

@@ -9,13 +9,22 @@ import numpy as np
 import pyarrow as pa
 
 from nearkin.tables import arrow
-from nearkin.tables.columns.cells import Cells, Quantities, category_key
+from nearkin.tables.columns.cells import QUANTITY_GAPS, Cells, category_key
 from nearkin.tables.columns.date import read_dates
-from nearkin.tables.columns.number import has_leading_zeros, read_numbers
+from nearkin.tables.columns.levels import (
+    dashes_without_meaning,
+    gaps_that_are_levels,
+    listed_case,
+    shown_case,
+    spelling_counts,
+)
+from nearkin.tables.columns.number import has_leading_zeros, read_numbers, study_measures, study_numbers
 from nearkin.tables.settings import Settings, Task
 from nearkin.tables.table import Finding, Table
 
 FEW_CLASSES = 15
+# How many classes may be mostly of one row. More are allowed where the labels were declared to be classes.
+_MOST_UNIQUE = {False: 200, True: 1000}
 
 
 class Target(NamedTuple):
@@ -39,15 +48,22 @@ class Target(NamedTuple):
         return np.array([*self.classes, None], object)[np.nan_to_num(self.numbers, nan=-1).astype(np.int64)]
 
 
-def read_target(table: Table, name: str, settings: Settings, classes: Sequence[Any] = ()) -> Target:
-    """Read a target. Labels that match one of `classes` take its spelling, and new ones are listed after."""
+def read_target(
+    table: Table, name: str, settings: Settings, classes: Sequence[Any] = (), limits: Sequence[float] = ()
+) -> Target:
+    """Read a target. A fitted model gives its `classes`, or the `limits` of its quantities.
+
+    Labels that match one of `classes` take its spelling, and new ones are listed after.
+    """
     cells = Cells(table, table.find(name), settings)
     task, reason, exact = settings.task, "as asked", pa.types.is_dictionary(cells.cells.type)
-    read = None if task == "classification" else read_numbers(cells)
-    if read is not None and task == "auto":
-        task, reason = _infer_task(cells, read)
+    if task == "auto":
+        task, reason = _infer_task(cells)
     labels: list[Any]
-    if read is not None and task == "regression":
+    if task == "regression":
+        column, read = study_measures(cells, fewest=1)
+        if limits:  # A marker at either end of the stored quantities was kept as one of two values.
+            read = study_numbers(cells, column.unit, spared=limits).read
         if len(read.strays) > len(read.filled):
             raise cells.error(read.strays[0], "but regression needs numbers")
         numbers, labels, findings = read.values, [], cells.accept(read, "a number")
@@ -70,9 +86,13 @@ def read_column(table: Table, name: str, settings: Settings) -> np.ndarray:
     raise cells.error(read.strays[0], "which is neither a number nor a date")
 
 
-def _infer_task(cells: Cells, read: Quantities) -> tuple[Task, str]:
+def _infer_task(cells: Cells) -> tuple[Task, str]:
     if pa.types.is_dictionary(cells.cells.type) or pa.types.is_boolean(cells.cells.type):
         return "classification", "it holds categories"
+    read = read_numbers(cells)
+    # A few doses or sizes with their unit are classes.
+    if len(read.strays) and len(cells.distinct[1]) > FEW_CLASSES:
+        read = study_measures(cells).read
     if not cells.hold(read):
         return "classification", "it holds text"
     values = read.filled
@@ -87,21 +107,54 @@ def _infer_task(cells: Cells, read: Quantities) -> tuple[Task, str]:
     return "regression", f"it holds {len(levels):,} different numbers"
 
 
+def _label_codes(cells: Cells, classes: list[Any], exact: bool) -> tuple[np.ndarray, int]:
+    """Each row's position among the distinct labels (-1 for a gap), and the length up to which case counts.
+
+    A fitted model's classes are its memory of both.
+    """
+    known = {category_key(str(label)) for label in classes}
+    if exact:
+        codes, spellings = cells.written
+    else:
+        cells = cells.sparing(known or gaps_that_are_levels(cells))
+        codes, spellings = cells.distinct
+    _refuse_unique(cells, codes, len(spellings) - len(classes), _MOST_UNIQUE[exact])
+    if exact:
+        gaps, cased = set(map(category_key, cells.own_markers)), 0
+    elif classes:
+        gaps = {*cells.gap_keys, *map(category_key, QUANTITY_GAPS)} - known
+        cased = listed_case(label for label in classes if isinstance(label, str))
+    else:
+        counts = spelling_counts(codes, spellings)
+        gaps, cased = {*cells.gap_keys, *dashes_without_meaning(counts)}, shown_case(counts, letters=5)
+    filled = np.array([category_key(text) not in gaps for text in spellings.to_pylist()], bool)
+    return np.append(np.where(filled, np.cumsum(filled) - 1, -1), -1)[codes], cased
+
+
+def _refuse_unique(cells: Cells, codes: np.ndarray, new: int, most: int) -> None:
+    """Learning takes memory for each pair of a row and a class, and single rows teach it nothing."""
+    if new > most and new > 0.6 * (rows := np.count_nonzero(codes >= 0)):
+        advice = "Predict it by regression" if arrow.is_number(cells.cells) else "Choose another target"
+        raise ValueError(
+            f"the target {cells.name!r} has {new:,} different values in {rows:,} rows. They are mostly "
+            f"unique, like identifiers or free text, so they make too many classes to learn. {advice}."
+        )
+
+
 def _read_labels(
     cells: Cells, classes: list[Any], exact: bool
 ) -> tuple[np.ndarray, list[Any], list[Finding]]:
-    codes, _ = arrow.distinct(cells.cells) if exact else cells.distinct
+    codes, cased = _label_codes(cells, classes, exact)
     present, firsts, counts = np.unique(codes, return_index=True, return_counts=True)
     firsts, counts = firsts[present >= 0], counts[present >= 0]
     labels = cells.cells.take(arrow.to_arrow(firsts)).to_pylist()
     labels = labels if exact else list(map(_plain, labels))
     truths = any(isinstance(label, bool) for label in (*labels, *classes))  # In Python, True is 1.
-    verbatim = exact or _case_matters([*labels, *classes])
 
     def key_of(label: Any) -> str:
-        if isinstance(label, str) and verbatim:
+        if isinstance(label, str) and exact:
             return label
-        key = category_key(str(label))
+        key = category_key(str(label), cased)
         return {"0": "false", "1": "true"}.get(key, key) if truths else key
 
     spelled = {str(label): position for position, label in enumerate(classes)}
@@ -132,14 +185,6 @@ def _plain(label: Any) -> Any:
     if isinstance(label, float) and label.is_integer():
         return int(label)
     return label.strip() if isinstance(label, str) else label
-
-
-def _case_matters(labels: list[Any]) -> bool:
-    """Whether labels differ by case on purpose, as in an alphabet, or in "hid", "hId", "had" and "hAd"."""
-    texts = {label for label in labels if isinstance(label, str)}
-    twins = [text for text in texts if text != text.lower() and text.lower() in texts]
-    odd = [text for text in twins if text not in (text.upper(), text.title(), text.capitalize())]
-    return len(odd) >= 2 or sum(len(text) == 1 for text in twins) >= 5
 
 
 def sort_labels(labels: list[Any], exact: bool) -> list[Any]:
