@@ -102,6 +102,7 @@ def test_a_stray_date_is_named_and_flips_no_other():
 def test_what_training_does_not_settle_is_refused_unless_the_table_is_clear():
     clear = ["03/02/2022", "25/12/2021", "26/12/2021"]
     assert later(fitted("iso"), clear)[0][0] == seconds(2022, 2, 3)
+    assert later(fitted("iso"), ["03/02/2022"], day_first=False)[0] == seconds(2022, 3, 2)
     typed = decide([0.5, 3000.5]).column
     assert later(typed, ["1,234", "2,5", "3,5"])[0][0] == 1.234
     for column, cells in ((fitted("iso"), [*clear, "12/25/2021"]), (typed, ["1,234", "2,5"])):

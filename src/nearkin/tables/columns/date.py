@@ -137,7 +137,7 @@ class Date(Measure):
         return Typed(column.spanning(values), values, cells.accept(read, "a date"))
 
     def read(self, cells: Cells) -> tuple[np.ndarray, list[Finding]]:
-        given = cells.table.spelling.day_first
+        given = _given_order(cells) if self.style.day_first is None else cells.table.spelling.day_first
         style = self.style if given is None else self.style._replace(day_first=given)
         read, what = _read(cells, style, self._are_times), "a date or time"
         # Training showed no order. Such dates are refused, unless the table leaves no doubt.
