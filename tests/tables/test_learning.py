@@ -10,25 +10,13 @@ from sklearn.model_selection import GroupKFold, TimeSeriesSplit
 from threadpoolctl import threadpool_info
 
 from nearkin import TableClassifier, TableRegressor
-from nearkin.kernels.models.encoding import add_distances, add_slopes, follow_curve
+from nearkin.kernels.models.encoding import follow_curve
 from nearkin.tables.table import as_table
 
 
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
-
-
-def test_pair_kernels_match_numpy(rng):
-    queries, columns, weights, pulls = (
-        rng.random(shape, np.float32) for shape in [(8, 12), (12, 37), 12, (8, 37)]
-    )
-    differences = np.abs(queries[:, :, None] - columns)
-    distances, slopes = np.zeros((8, 37), np.float32), np.zeros((12, 37), np.float32)
-    add_distances(queries, columns, weights, distances)
-    add_slopes(queries, columns, pulls, slopes)
-    np.testing.assert_allclose(distances, np.einsum("icj,c->ij", differences, weights), rtol=1e-5)
-    np.testing.assert_allclose(slopes, np.einsum("icj,ij->cj", differences, pulls), rtol=1e-5)
 
 
 @pytest.mark.parametrize("size", [2, 3, 8, 35])

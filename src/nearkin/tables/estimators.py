@@ -1,32 +1,32 @@
 """TableClassifier and TableRegressor: the table model behind scikit-learn's protocol."""
 
 import warnings
-from collections.abc import Iterable, Mapping
-from dataclasses import KW_ONLY, dataclass, fields
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
 from itertools import accumulate, pairwise
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.exceptions import DataConversionWarning
 from sklearn.model_selection import check_cv
-from sklearn.utils import Tags
 
 from nearkin.estimators.docstrings import documented
-from nearkin.estimators.estimator import Estimator, Learned
+from nearkin.estimators.estimator import Learned
 from nearkin.search.arrays import Matrix
 from nearkin.tables import explaining, fitting, growing
-from nearkin.tables.arrow import as_text, is_number, to_numpy
-from nearkin.tables.columns.target import read_target
+from nearkin.tables.arrow import is_number, to_numpy
+from nearkin.tables.base import TableEstimator, split_target, training_table, warn_of
+from nearkin.tables.base import TableWarning as TableWarning
+from nearkin.tables.columns.target import read_column, read_target
 from nearkin.tables.frames import frame_like, row_labels
 from nearkin.tables.model import TableModel
 from nearkin.tables.results import Decision, Explanation, Prediction
 from nearkin.tables.settings import (
     PARAMETERS,
-    Decimal,
-    Kinds,
     Metric,
     Missing,
     Scaling,
@@ -34,38 +34,14 @@ from nearkin.tables.settings import (
     TieBreak,
     Weighting,
 )
-from nearkin.tables.table import Finding, Table, as_column, as_table, is_named
+from nearkin.tables.store import checked_weights
+from nearkin.tables.table import Finding, Table, as_column, is_named
 from nearkin.voting import scores
 
 
-class TableWarning(UserWarning):
-    """Some cells could not be read, or some rows could not be used."""
-
-
-def _warn(findings: list[Finding], rows: float = np.inf) -> None:
-    """A few of `rows` may well be out of range. If most are, the column is probably in other units."""
-    for finding in findings:
-        if finding.kind in ("stray_word", "unlabelled") or (
-            finding.kind == "out_of_range" and finding.count > rows / 2
-        ):
-            warnings.warn(finding.message, TableWarning, stacklevel=4)
-
-
-def _split_target(table: Table, y: Any) -> tuple[Table, Any, str]:
-    """The other columns, the target's cells and its name. `y` may name a column, or have been left in X."""
-    if isinstance(y, str):
-        name = table.find(y)
-        y = table[name]
-    else:
-        name = y.name if isinstance(getattr(y, "name", None), str) and y.name else "target"
-        if name != getattr(y, "name", None) or name not in table.names or not _same(table[name], y):
-            while table.lookup(name) is not None:
-                name += "'"
-    return table.select([own for own in table.names if own != name]), y, name
-
-
-def _same(cells: pa.Array, y: Any) -> bool:
-    return bool(as_text(cells).equals(as_text(as_column(y))))
+def _weights(table: Table, given: Any, settings: Settings) -> Any:
+    """The sample weights, which may be given as the name of a column."""
+    return read_column(table, given, settings) if isinstance(given, str) else given
 
 
 class TableState(NamedTuple):
@@ -76,17 +52,9 @@ class TableState(NamedTuple):
     def names(self) -> list[str]:
         return [column.name for column in self.model.encoder.columns]
 
-    @property
-    def n_features(self) -> int:
-        return len(self.model.encoder.columns)
-
-    @property
-    def feature_names(self) -> np.ndarray | None:
-        return np.array(self.names, object) if self.is_named else None
-
 
 @dataclass(repr=False, eq=False)
-class _TableEstimator(Estimator[TableState]):
+class _TableEstimator(TableEstimator[TableState]):
     n_neighbors: int | Literal["auto"] = "auto"
     _: KW_ONLY
     weights: Weighting = "auto"
@@ -94,19 +62,12 @@ class _TableEstimator(Estimator[TableState]):
     p: float | None = None
     scaling: Scaling = "auto"
     missing: Missing = "auto"
-    missing_values: Iterable[object] | Mapping[str, object] | float | None = ()
-    ignore: Iterable[str] | None = ()
-    kinds: Kinds = None
-    day_first: bool | None = None
-    decimal: Decimal = None
     column_weights: Literal["auto"] | Mapping[str, float] | None = "auto"
     max_columns: int | None = None
     pca: float | None = None
     scoring: str | None = None
     cv: Any = None
     textbook: bool = False
-    random_state: int | np.random.RandomState | None = 0
-    n_jobs: int | None = None
 
     model_ = Learned[TableModel]("model", "The fitted model, as the plots and the command line take it.")
     columns_ = Learned[list[Decision]]("model.columns", "Each column's name, kind, use and importance.")
@@ -116,51 +77,46 @@ class _TableEstimator(Estimator[TableState]):
         "model.store.added_since_tuning", "Rows added since `fit` or `retune`."
     )
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
-        return tags
+    def fit(self, X: Any, y: Any, *, groups: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from a table. `y`, `groups` and `sample_weight` may each name a column.
 
-    def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
-        """Learn from a table. `y` and `groups` may each name a column. No group vouches for itself."""
-        table, given = as_table(X), self.get_params(deep=False)
-        if not (table.names and len(table)):
-            shape = np.shape(X) if not is_named(X) else (len(table), len(table.names))
-            raise ValueError(
-                f"X is empty, with {shape[1]} feature(s) (shape={shape}) while a minimum of 1 is required."
-            )
-        given |= {"task": "classification" if is_classifier(self) else "regression"}
-        seed = given["random_state"] or 0
-        given["random_state"] = int(seed.randint(2**31)) if isinstance(seed, np.random.RandomState) else seed
-        settings = Settings(
-            **{field.name: given[field.name] for field in fields(Settings) if field.name in given}
-        )
+        No group vouches for itself. A row counts by its weight in learning, tuning and votes.
+        """
+        table = training_table(X)
+        settings = self._settings(task="classification" if is_classifier(self) else "regression")
         if isinstance(groups, str):
             settings, groups = settings.keeping_aside(table.find(groups)), table[table.find(groups)]
-        table, y, target = _split_target(table, y)
+        if isinstance(sample_weight, str):
+            settings = settings.keeping_aside(table.find(sample_weight))
+        sample_weight = _weights(table, sample_weight, settings)
+        table, y, target = split_target(table, y)
         labelled, splits = self._labelled(table, y, target, row_labels(X)), None
-        if given["cv"] is not None:
-            splitter = check_cv(given["cv"], y, classifier=is_classifier(self))
+        if self.cv is not None:
+            splitter = check_cv(self.cv, y, classifier=is_classifier(self))
             splits = list(splitter.split(np.empty((len(table), 1)), np.asarray(y), groups))
-        model = fitting.fit(labelled, read_target(labelled, target, settings), settings, groups, splits)
+        truth = read_target(labelled, target, settings)
+        model = fitting.fit(labelled, truth, settings, groups, splits, sample_weight=sample_weight)
         self._state = TableState(model, is_named(X))
-        _warn(model.findings)
+        warn_of(model.findings)
         return self
 
-    def partial_fit(self, X: Any, y: Any, *, classes: Any = None, groups: Any = None) -> Self:
+    def partial_fit(
+        self, X: Any, y: Any, *, classes: Any = None, groups: Any = None, sample_weight: Any = None
+    ) -> Self:
         """Add rows, with the distance as it is. New classes need no notice, so `classes` is not used."""
         if not self.__sklearn_is_fitted__():
-            return self.fit(X, y, groups=groups)
+            return self.fit(X, y, groups=groups, sample_weight=sample_weight)
         table = self._table(X)
         groups = table[table.find(groups)] if isinstance(groups, str) else groups
+        sample_weight = _weights(table, sample_weight, self.model_.settings)
         labelled, found = self._labelled(table, y, self.model_.target, row_labels(X)), list[Finding]()
 
         def grown(state: TableState) -> TableState:
-            model, found[:] = growing.with_rows(state.model, labelled, groups)
+            model, found[:] = growing.with_rows(state.model, labelled, groups, sample_weight)
             return state._replace(model=model)
 
         self._change(grown)
-        _warn(found)
+        warn_of(found)
         return self
 
     def retune(self) -> Self:
@@ -204,9 +160,15 @@ class _TableEstimator(Estimator[TableState]):
         """The values of k that were tried, and their scores on held-out rows. None if k was fixed."""
         return self.model_.tuned.score_by_k
 
-    def _predict(self, X: Any, coverage: float | None = None, probabilities: bool = False) -> Prediction:
-        prediction = self.model_.predict(self._table(X), coverage, probabilities)
-        _warn(prediction.findings, len(prediction.values))
+    def _predict(
+        self,
+        X: Any,
+        coverage: ArrayLike | None = None,
+        probabilities: bool = False,
+        quantiles: ArrayLike | None = None,
+    ) -> Prediction:
+        prediction = self.model_.predict(self._table(X), coverage, probabilities, quantiles)
+        warn_of(prediction.findings, len(prediction.values))
         return prediction
 
     def _scored(self, X: Any, y: Any, weights: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
@@ -215,21 +177,10 @@ class _TableEstimator(Estimator[TableState]):
         truth = self.model_.read_target(self._labelled(table, y, self.model_.target))
         if not truth.known.any():
             raise ValueError("no row has a label, so there is nothing to score")
-        _warn(truth.findings)
-        weights = None if weights is None else np.asarray(weights)[truth.known]
+        warn_of(truth.findings)
+        weights = checked_weights(_weights(table, weights, self.model_.settings), table)
+        weights = None if weights is None else weights[truth.known]
         return truth.values[truth.known], self._predict(table).values[truth.known], weights
-
-    def _table(self, X: Any) -> Table:
-        """Columns are matched by name where both tables have names, and otherwise by position."""
-        state, table = self._fitted, as_table(X)
-        if is_named(X) and state.is_named:
-            return table
-        if len(table.names) != len(names := state.names):
-            raise ValueError(
-                f"X has {len(table.names)} features, but {type(self).__name__} is expecting "
-                f"{len(names)} features as input"
-            )
-        return Table(names, (table[name] for name in table.names))
 
     def _labelled(self, table: Table, y: Any, target: str, labels: Table | None = None) -> Table:
         if y is None:
@@ -297,7 +248,7 @@ class TableClassifier(ClassifierMixin, _TableEstimator):
         return scores.accuracy(*self._scored(X, y, sample_weight))
 
     def predict_proba(self, X: Any) -> Any:
-        """Each class's share of the vote, in the order of `classes_`."""
+        """Each class's probability, in the order of `classes_`."""
         return self._predict(X, probabilities=True).probabilities
 
 
@@ -313,10 +264,17 @@ class TableRegressor(RegressorMixin, _TableEstimator):
         """R² over the labelled rows."""
         return scores.r2(*self._scored(X, y, sample_weight))
 
-    def predict_interval(self, X: Any, coverage: float = 0.9) -> tuple[Any, Any]:
-        """Lower and upper bounds that should hold that share of the true values."""
+    def predict_interval(self, X: Any, coverage: ArrayLike = 0.9) -> tuple[Any, Any]:
+        """Lower and upper bounds that should hold that share of the true values.
+
+        For a list of coverages, each bound has a column for each.
+        """
         prediction = self._predict(X, coverage)
         return prediction.lower, prediction.upper
+
+    def predict_quantiles(self, X: Any, quantiles: ArrayLike = (0.1, 0.5, 0.9)) -> Any:
+        """Rows x quantiles: the values that the truth should fall below with those probabilities."""
+        return self._predict(X, quantiles=quantiles).quantiles
 
 
 def wrap(model: TableModel) -> TableClassifier | TableRegressor:

@@ -10,7 +10,6 @@ from nearkin.tables.results import Explanation
 from nearkin.tables.table import Table
 from nearkin.voting.neighbourhood import Neighbourhood
 from nearkin.voting.polling import map_nearest
-from nearkin.voting.vote import vote_weights
 
 COLUMNS_NAMED = 3
 WITNESSES = 7  # The fewest neighbours that may contradict a label.
@@ -24,9 +23,7 @@ def explain(model: TableModel, table: Table) -> list[Explanation]:
     names = np.array([column.name for column in encoder.spans], object)
 
     def entries(found: Neighbourhood) -> np.ndarray:
-        says = vote_weights(found, choice.weights)
-        if model.voter.class_weights is not None:
-            says *= model.voter.class_weights[model.y[found.ids]]
+        says = model.voter.shares(found, choice)
         parts = (np.split(each, found.offsets[1:-1]) for each in (found.ids, found.distances, says))
         return np.fromiter(zip(*parts, strict=True), object, found.n_queries)
 
@@ -46,7 +43,8 @@ def explain(model: TableModel, table: Table) -> list[Explanation]:
         ]
         shares, prediction = says / (says.sum() or 1), predicted.values[row]
         labels = model.y[ids] if classes is None else classes[model.y[ids]]
-        adjustment = float(prediction - shares @ labels) if choice.correction else 0.0
+        is_moved = classes is None and (choice.correction or choice.kriging)
+        adjustment = float(prediction - shares @ labels) if is_moved else 0.0
         rows = encoder.shown(model.rows.take(ids))
         shared = encoder.shared(table.take([row]), rows)
         about = (prediction, bool(predicted.unfamiliar[row]), ids, rows, model.store.places(ids))
@@ -62,8 +60,12 @@ def contradicted(model: TableModel) -> tuple[np.ndarray, np.ndarray, np.ndarray]
         return np.empty(0, np.int64), y[:0], y[:0]
     # Each row stands for its copies, so that none vouches for another.
     index = new_index(model.index.rows(firsts), choice.metric, model.settings)
-    witnesses = Voter(voter.answers[firsts], voter.class_weights, model.settings)
-    k = min(max(choice.n_neighbors, WITNESSES), len(firsts) - 1)
+    weights = None if voter.row_weights is None else voter.row_weights[firsts]
+    witnesses = Voter(index, voter.answers[firsts], weights, voter.class_weights, model.settings)
+    # Kriging's k reaches rows that are too far off to have an equal vote.
+    k = min(
+        choice.spread_neighbours if choice.kriging else max(choice.n_neighbors, WITNESSES), len(firsts) - 1
+    )
     tally = map_nearest(index, None, k, partial(witnesses.tally, weights="uniform"), include_ties=True)[
         copies
     ]

@@ -23,7 +23,7 @@ from nearkin.tables.learning.tuning import tune
 from nearkin.tables.learning.voter import answers_of, nearest_distances, new_index
 from nearkin.tables.model import TableModel
 from nearkin.tables.settings import Settings
-from nearkin.tables.store import Store, check_groups, group_table
+from nearkin.tables.store import Store, check_groups, checked_weights, group_table
 from nearkin.tables.table import Finding, Table, as_column
 from nearkin.tables.teaching import with_scores
 from nearkin.voting.polling import map_nearest
@@ -36,8 +36,13 @@ def fit(
     groups: Any = None,
     splits: Sequence[Split] | None = None,
     before: Sequence[Column] = (),
+    sample_weight: Any = None,
 ) -> TableModel:
     """Rows of one group, or of one test split, stay together. Columns decided `before` keep their kind."""
+    weights = checked_weights(sample_weight, table)
+    if weights is not None and target.known.any() and not weights[target.known].any():
+        raise ValueError("every sample weight is zero, so there is nothing to learn from")
+    target = without_weightless(target, weights)
     groups = groups_of_splits(splits, len(table)) if splits and groups is None else groups
     check_groups(groups, len(table))
     codes, splits = _group_codes(groups, splits, len(table))
@@ -54,12 +59,10 @@ def fit(
             f"there are {len(kept)} rows to learn from, too few for n_neighbors={settings.n_neighbors}"
         )
 
-    y, class_weights = target.numbers[kept], _class_weights(target, settings)
+    y, class_weights = target.numbers[kept], _class_weights(target, weights, settings)
     by_code = np.array([class_weights.get(str(label), 1.0) for label in target.classes])
-    row_weights = by_code[y.astype(np.int64)] if target.classes else np.ones(len(y))
-    sample, repeats = shuffle(
-        values, variables, lesson(kept), row_weights / row_weights.mean(), settings.random_state
-    )
+    masses = np.ones(len(y)) if weights is None else weights[kept]
+    sample, repeats = shuffle(values, variables, lesson(kept), masses, settings.random_state, by_code)
     found += [*excluded, *findings.copies(repeats), *findings.leaks(variables, sample, target.name)]
     imputer = Imputer.of(variables, sample.values) if settings.missing == "neighbors" else None
     if imputer is not None:
@@ -87,7 +90,15 @@ def fit(
     filled = encoder.filled(values)
     answers = answers_of(y, space.trend_of(filled), len(target.classes))
     store = store_of(
-        encoder, table, table.names, target, group_table(groups, table, columns), kept, values, answers
+        encoder,
+        table,
+        table.names,
+        target,
+        group_table(groups, table, columns),
+        kept,
+        values,
+        answers,
+        weights,
     )
     index = new_index(space.encode(filled), metric, settings)
     # Where most rows have a twin, any difference at all would otherwise count as far.
@@ -121,6 +132,13 @@ def _typed(
     )
 
 
+def without_weightless(target: Target, weights: np.ndarray | None) -> Target:
+    """A row of no weight is left out, like one without a label."""
+    return (
+        target if weights is None else target._replace(numbers=np.where(weights > 0, target.numbers, np.nan))
+    )
+
+
 def complete_rows(
     kept: np.ndarray, values: np.ndarray, settings: Settings
 ) -> tuple[np.ndarray, np.ndarray, list[Finding]]:
@@ -133,7 +151,7 @@ def complete_rows(
 
 def store_of(
     encoder: Encoder, table: Table, names: list[str], target: Target, groups: Table,
-    kept: np.ndarray, values: np.ndarray, answers: np.ndarray,
+    kept: np.ndarray, values: np.ndarray, answers: np.ndarray, weights: np.ndarray | None,
 ) -> Store:  # fmt: skip
     """The rows at `kept`, under the model's own `names`. `values` and `answers` are of those rows."""
     rows = table if len(kept) == len(table) else table.take(kept)
@@ -143,7 +161,9 @@ def store_of(
         cells[column.name] = column.stored(own, values[:, encoder.spans.get(column, slice(0))])
     learned = values[:, [variable.is_learned for variable in encoder.variables]]
     part = Table(names, cells.values(), rows.lines, labels=rows.labels), groups.take(kept)
-    return Store((part,), kept, answers, learned, len(table), len(table))
+    return Store(
+        (part,), kept, answers, learned, None if weights is None else weights[kept], len(table), len(table)
+    )
 
 
 def _reach(index: Index, sample: Sample) -> float:
@@ -160,16 +180,16 @@ def _reach(index: Index, sample: Sample) -> float:
     return 1.5 * float(np.quantile(finite, 0.99)) if len(finite) else np.inf
 
 
-def _class_weights(target: Target, settings: Settings) -> dict[str, float]:
+def _class_weights(target: Target, row_weights: np.ndarray | None, settings: Settings) -> dict[str, float]:
     given, names = settings.class_weight, [str(label) for label in target.classes]
     if given is None:
         return {}
     if target.task == "regression":
         raise ValueError(f"class_weight needs classes, and {target.name!r} is predicted as a quantity")
     if not isinstance(given, Mapping):
-        counts = np.maximum(
-            1, np.bincount(target.numbers[target.known].astype(np.int64), minlength=len(names))
-        )
+        masses = None if row_weights is None else row_weights[target.known]
+        counts = np.bincount(target.numbers[target.known].astype(np.int64), masses, len(names))
+        counts = np.where(counts > 0, counts, counts[counts > 0].min())
         return dict(zip(names, (counts.mean() / counts).tolist(), strict=True))
     by_key = {category_key(name): name for name in names} | {name: name for name in names}
     weights = {by_key.get(str(label), by_key.get(category_key(str(label)))): w for label, w in given.items()}

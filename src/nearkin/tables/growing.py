@@ -11,18 +11,21 @@ from nearkin.tables.columns.category import Category
 from nearkin.tables.columns.column import Column
 from nearkin.tables.columns.target import Target, sort_labels
 from nearkin.tables.encoding.encoder import Encoder
-from nearkin.tables.fitting import complete_rows, fit, store_of
+from nearkin.tables.fitting import complete_rows, fit, store_of, without_weightless
 from nearkin.tables.learning.sample import Split
 from nearkin.tables.learning.voter import answers_of, new_index
 from nearkin.tables.model import TableModel
-from nearkin.tables.store import check_groups, group_table
+from nearkin.tables.store import check_groups, checked_weights, group_table
 from nearkin.tables.table import Finding, Table
 
 
-def with_rows(model: TableModel, table: Table, groups: Any = None) -> tuple[TableModel, list[Finding]]:
+def with_rows(
+    model: TableModel, table: Table, groups: Any = None, sample_weight: Any = None
+) -> tuple[TableModel, list[Finding]]:
     """Add rows, with the distance as it is. New classes and categories count at once."""
     check_groups(groups, len(table))
-    target, before = model.read_target(table), model.encoder
+    weights = checked_weights(sample_weight, table)
+    target, before = without_weightless(model.read_target(table), weights), model.encoder
     named_groups = group_table(groups, table, before.columns, model.store.rows_given)
     kept = np.flatnonzero(target.known)
     typed = [
@@ -41,7 +44,7 @@ def with_rows(model: TableModel, table: Table, groups: Any = None) -> tuple[Tabl
     filled, y = encoder.filled(values), target.numbers[kept]
     answers = answers_of(y, encoder.space.trend_of(filled), len(target.classes))
     store = model.store.followed_by(
-        store_of(encoder, table, model.store.names, target, named_groups, kept, values, answers)
+        store_of(encoder, table, model.store.names, target, named_groups, kept, values, answers, weights)
     )
     labels = model.labels
     if len(target.classes) > len(labels):
@@ -82,7 +85,7 @@ def retuned(model: TableModel, groups: Any = None, splits: Sequence[Split] | Non
         groups = store.groups
     target = Target(model.target, model.task, model.task_reason, model.y.astype(float), model.labels, [])
     # Stored rows are typed, and added ones may lack the columns that are left out. So kinds carry over.
-    fresh = fit(model.rows, target, model.settings, groups, splits, model.encoder.columns)
+    fresh = fit(model.rows, target, model.settings, groups, splits, model.encoder.columns, store.weights)
     origins = store.origins[fresh.store.origins]
     store = replace(fresh.store, origins=origins, rows_at_fit=store.rows_at_fit, rows_given=store.rows_given)
     return replace(fresh, store=store, split_by=model.split_by)

@@ -6,20 +6,23 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nearkin.search.arrays import Matrix
 from nearkin.search.index import Index
 from nearkin.tables.columns.target import Target, read_target
+from nearkin.tables.encoding.decisions import decisions_of
 from nearkin.tables.encoding.encoder import Encoder
 from nearkin.tables.learning.sample import copy_groups
 from nearkin.tables.learning.tuning import Tuned
-from nearkin.tables.learning.voter import SPREAD_NEIGHBOURS, Voter, nearest_distances, quantities
+from nearkin.tables.learning.voter import Voter, nearest_distances, quantities
 from nearkin.tables.results import Decision, Prediction
 from nearkin.tables.settings import Settings, Task
 from nearkin.tables.store import Store
 from nearkin.tables.table import Finding, Table
 from nearkin.voting.neighbourhood import Neighbourhood
 from nearkin.voting.polling import map_nearest
+from nearkin.voting.quantiles import checked_levels
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +76,8 @@ class TableModel:
     @cached_property
     def voter(self) -> Voter:
         weights = [self.class_weights.get(str(label), 1.0) for label in self.labels]
-        return Voter(self.store.answers, np.array(weights) if weights else None, self.settings)
+        by_class = np.array(weights) if weights else None
+        return Voter(self.index, self.store.answers, self.store.weights, by_class, self.settings)
 
     @property
     def classes(self) -> np.ndarray | None:
@@ -82,20 +86,11 @@ class TableModel:
     @property
     def choices(self) -> dict[str, Any]:
         chosen = self.tuned.choice._asdict() | {"p": self.settings.p, "scoring": self.tuned.scoring}
-        return {name: value for name, value in chosen.items() if value}
+        return {name: value for name, value in chosen.items() if value and name != "kriging"}
 
     @cached_property
     def columns(self) -> list[Decision]:
-        gaps, decisions = self.encoder.by_column(self.typical_gaps), []
-        shares = iter((gaps / gaps.sum() if gaps.any() else np.full(len(gaps), 1 / len(gaps))).tolist())
-        for column in self.encoder.columns:
-            note, share = (
-                column.describe(self.rows[column.name], self.settings),
-                next(shares) if column.used else 0.0,
-            )
-            note += "; given no weight" * (column.used and share == 0)
-            decisions.append(Decision(column.name, column.kind, column.used, note, share))
-        return decisions
+        return decisions_of(self.encoder, self.typical_gaps, self.rows)
 
     def read_target(self, table: Table) -> Target:
         return read_target(
@@ -119,25 +114,39 @@ class TableModel:
         """The rows as the vectors that are searched."""
         return self.encoder.space.encode(self.encoder.values(table))
 
-    def predict(self, table: Table, coverage: float | None = None, probabilities: bool = True) -> Prediction:
-        """Predict each row. With `coverage`, intervals should hold that share of the true quantities."""
-        errors, (k, weights, _, correction) = self.tuned.errors, self.tuned.choice
-        if coverage is not None:
-            _check_intervals(self, coverage)
+    def predict(
+        self,
+        table: Table,
+        coverage: ArrayLike | None = None,
+        probabilities: bool = True,
+        quantiles: ArrayLike | None = None,
+    ) -> Prediction:
+        """Predict each row. With `coverage`, intervals should hold that share of the true quantities.
+
+        A list of coverages or of `quantiles` gives a column for each.
+        """
+        errors, choice, k = self.tuned.errors, self.tuned.choice, self.tuned.choice.n_neighbors
+        spreads = coverage is not None or quantiles is not None
+        if spreads and self.labels:
+            raise ValueError("intervals are for quantities, as are quantiles; classes have probabilities")
+        coverages = None if coverage is None else _checked_coverage(coverage)
+        levels = None if quantiles is None else checked_levels(quantiles)
+        if spreads and errors is None:
+            raise ValueError("the model had too few rows or groups to size intervals")
         (values, found), space = self.encoder.read(table), self.encoder.space
         far, named = self.encoder.out_of_range(values)
         unfamiliar, found = far | np.isnan(values).all(axis=1), found + named
         values, voter, classes = self.encoder.filled(values), self.voter, self.classes
-        width = k if coverage is None else min(max(k, SPREAD_NEIGHBOURS), len(self))
+        width = min(max(k, choice.spread_neighbours), len(self)) if spreads else k
 
         def answer(near: Neighbourhood) -> np.ndarray:
-            tally = voter.tally(near if width == k else near.first(k), weights)
+            tally = voter.tally_as(near if width == k else near.first(k), choice)
             if classes is not None:
                 return np.column_stack(
                     [nearest_distances(near), tally.argmax(axis=1), tally[:, : None if probabilities else 0]]
                 )
             return np.column_stack(
-                [nearest_distances(near), tally, *([voter.spreads(near, k)] if coverage else [])]
+                [nearest_distances(near), tally, *([voter.spreads(near, choice)] if spreads else [])]
             )
 
         if len(values):
@@ -149,18 +158,23 @@ class TableModel:
         if classes is not None:
             shares = answers[:, 2:] if probabilities else None
             return Prediction(classes[answers[:, 1].astype(np.int64)], shares, None, None, unfamiliar, found)
-        means = quantities(answers[:, 1:], space.trend_of(values), correction, self.limits)
-        if coverage is None or errors is None:
-            return Prediction(means, None, None, None, unfamiliar, found)
-        half = errors.half_widths(means, answers[:, 3], coverage)
-        lower, upper = (np.clip(bound, *self.limits) for bound in (means - half, means + half))
-        return Prediction(means, None, lower, upper, unfamiliar, found)
+        means = quantities(answers[:, 1:], space.trend_of(values), choice.correction, self.limits)
+
+        def moved(shifts: np.ndarray, asked: np.ndarray) -> np.ndarray:
+            return np.clip(means[:, None] + shifts, *self.limits).reshape(len(means), *asked.shape)
+
+        lower = upper = cuts = None
+        if errors is not None and coverages is not None:
+            half = errors.half_widths(means, answers[:, 3], coverages.ravel())
+            lower, upper = moved(-half, coverages), moved(half, coverages)
+        if errors is not None and levels is not None:
+            cuts = moved(errors.shifts(means, answers[:, 3], levels.ravel()), levels)
+        return Prediction(means, None, lower, upper, unfamiliar, found, cuts)
 
 
-def _check_intervals(model: TableModel, coverage: float) -> None:
-    if model.task != "regression":
-        raise ValueError("intervals are for quantities; classes have probabilities")
-    if not 0 < coverage < 1:
-        raise ValueError(f"coverage must be between 0 and 1, such as 0.9, not {coverage!r}")
-    if model.tuned.errors is None:
-        raise ValueError("the model had too few rows or groups to size intervals")
+def _checked_coverage(coverage: ArrayLike) -> np.ndarray:
+    shares = np.asarray(coverage)
+    is_numbers = shares.dtype.kind == "f" and shares.ndim <= 1 and shares.size
+    if not (is_numbers and ((shares > 0) & (shares < 1)).all()):
+        raise ValueError(f"coverage must be between 0 and 1, such as 0.9 or [0.5, 0.9], not {coverage!r}")
+    return shares.astype(float)

@@ -24,6 +24,7 @@ class Prediction(NamedTuple):
     upper: np.ndarray | None
     unfamiliar: np.ndarray
     findings: list[Finding]
+    quantiles: np.ndarray | None = None
 
 
 class Explanation(NamedTuple):
@@ -38,9 +39,9 @@ class Explanation(NamedTuple):
     places : where to find each, such as "line 17" or "row 16"
     labels : their targets
     distances : how far each is
-    shares : each one's part of the vote; they sum to 1
+    shares : each one's part of the vote; they are at least 0, and sum to 1
     columns : for each, the columns that made it near, best first
-    adjustment : for a quantity, the prediction minus `shares @ labels`
+    adjustment : for a quantity, the prediction minus `shares @ labels`; the shares of a class sum to its probability
     shared : for each, by text or list column, the words or tags that it shares with the row
     """
 

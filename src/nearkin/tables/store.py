@@ -29,6 +29,25 @@ def check_groups(groups: Any, size: int) -> None:
         raise ValueError(f"there are {len(given)} groups for {size} rows")
 
 
+def checked_weights(given: Any, table: Table) -> np.ndarray | None:
+    """The sample weights of a table's rows, as numbers."""
+    if given is None:
+        return None
+    try:
+        weights = np.array(given, float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"sample_weight must hold numbers: {error}") from None
+    weights = weights if weights.ndim else np.full(len(table), weights)
+    if weights.shape != (len(table),):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but there are {len(table)} rows")
+    if len(bad := np.flatnonzero(~((weights >= 0) & (weights < 1e100)))):
+        row = int(bad[0])
+        place = f"row {row + 1}" if table.lines is None else f"line {table.lines[row]}"
+        shown = "none" if np.isnan(weights[row]) else f"{weights[row]:g}"
+        raise ValueError(f"sample weights must be finite numbers from 0 up, but {place} has {shown}")
+    return weights
+
+
 @dataclass(frozen=True, eq=False)
 class Store:
     """Adding rows takes time for those rows alone. Their cells are joined only when asked for."""
@@ -37,6 +56,7 @@ class Store:
     origins: np.ndarray  # The position among all rows given so far, counting those left out.
     answers: np.ndarray  # The position among the labels, or the quantity beside its rough prediction.
     learned: np.ndarray  # The values of the variables that were learned from the target.
+    weights: np.ndarray | None  # The sample weights, or None while no row has come with one.
     rows_at_fit: int  # Of the rows given, how many the first table had.
     rows_given: int
     added_since_tuning: int = 0
@@ -63,12 +83,16 @@ class Store:
 
     def followed_by(self, more: Store) -> Self:
         """With the rows of `more`, whose origins count from its own first row."""
+        weights = None
+        if self.weights is not None or more.weights is not None:
+            weights = appended(*(np.ones(len(x)) if x.weights is None else x.weights for x in (self, more)))
         return replace(
             self,
             parts=((self._joined,) if "_joined" in vars(self) else self.parts) + more.parts,
             origins=appended(self.origins, self.rows_given + more.origins),
             answers=appended(self.answers, more.answers),
             learned=appended(self.learned, more.learned),
+            weights=weights,
             rows_given=self.rows_given + more.rows_given,
             added_since_tuning=self.added_since_tuning + len(more),
         )
@@ -87,7 +111,8 @@ class Store:
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Self:
-        if len({len(state[name]) for name in ("cells", "groups", "origins", "answers", "learned")}) > 1:
+        by_row = (state[name] for name in ("cells", "groups", "origins", "answers", "learned", "weights"))
+        if len({len(each) for each in by_row if each is not None}) > 1:
             raise ValueError("its rows and labels do not match")
         own = dict(state)
         return cls(((own.pop("cells"), own.pop("groups")),), **own)

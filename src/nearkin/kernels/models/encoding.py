@@ -4,9 +4,10 @@ Rows come column by column, so that inner loops run over rows and vectorise with
 are bound by their stores, so each takes four terms at a time: columns and queries come in multiples of FOUR.
 """
 
+import numpy as np
 from numpy import ndarray as Array
 
-from nearkin.kernels.runtime.jit import kernel
+from nearkin.kernels.runtime.jit import helper, kernel
 
 FOUR = 4
 
@@ -27,27 +28,30 @@ def follow_curve(values: Array, knots: Array, table: Array, gap: Array, points: 
 
 
 @kernel
-def add_distances(queries: Array, columns: Array, weights: Array, distances: Array) -> None:
-    """Add the weighted distance from query i to row j to distances[i, j]."""
+def add_distances(queries: Array, columns: Array, distances: Array) -> None:
+    """Add the distance from query i to row j to distances[i, j]."""
     for c in range(0, len(columns), FOUR):
         x0, x1, x2, x3 = columns[c], columns[c + 1], columns[c + 2], columns[c + 3]
-        w0, w1, w2, w3 = weights[c], weights[c + 1], weights[c + 2], weights[c + 3]
         for i in range(len(queries)):
             q0, q1, q2, q3 = queries[i, c], queries[i, c + 1], queries[i, c + 2], queries[i, c + 3]
             sums = distances[i]
             for j in range(len(sums)):
-                first = w0 * abs(q0 - x0[j]) + w1 * abs(q1 - x1[j])
-                sums[j] += first + (w2 * abs(q2 - x2[j]) + w3 * abs(q3 - x3[j]))
+                sums[j] += (abs(q0 - x0[j]) + abs(q1 - x1[j])) + (abs(q2 - x2[j]) + abs(q3 - x3[j]))
+
+
+@helper
+def _signed(pull: float, x: float, q: float) -> float:
+    return (pull if x > q else np.float32(0)) - (pull if x < q else np.float32(0))
 
 
 @kernel
-def add_slopes(queries: Array, columns: Array, pulls: Array, slopes: Array) -> None:
-    """Add pulls[i, j] times the difference of query i and row j in column c to slopes[c, j]."""
+def add_slopes(columns: Array, pulls: Array, slopes: Array) -> None:
+    """Add pulls[i, j] times the sign of columns[c, j] - columns[c, i] to slopes[c, j]."""
     for c in range(len(columns)):
         x, sums = columns[c], slopes[c]
-        for i in range(0, len(queries), FOUR):
-            q0, q1, q2, q3 = queries[i, c], queries[i + 1, c], queries[i + 2, c], queries[i + 3, c]
+        for i in range(0, len(x), FOUR):
+            q0, q1, q2, q3 = x[i], x[i + 1], x[i + 2], x[i + 3]
             p0, p1, p2, p3 = pulls[i], pulls[i + 1], pulls[i + 2], pulls[i + 3]
             for j in range(len(sums)):
-                first = p0[j] * abs(q0 - x[j]) + p1[j] * abs(q1 - x[j])
-                sums[j] += first + (p2[j] * abs(q2 - x[j]) + p3[j] * abs(q3 - x[j]))
+                first = _signed(p0[j], x[j], q0) + _signed(p1[j], x[j], q1)
+                sums[j] += first + (_signed(p2[j], x[j], q2) + _signed(p3[j], x[j], q3))

@@ -13,8 +13,8 @@ _POSITIONS = {
     "Curve": "variable cycle knots table gap",
     "Lookup": "variable table",
     "OneHot": "variable levels height gap",
-    "Choice": "n_neighbors weights metric correction",
-    "Errors": "predictions relative floor",
+    "Choice": "n_neighbors weights metric correction kriging",
+    "Errors": "predictions relative floor is_signed weights",
     "Finding": "kind column message count",
 }
 
@@ -29,7 +29,9 @@ def _picked(name: str, state: State, **changed: Any) -> Any:
 
 def _space(state: State) -> Any:
     lists = ("own", "shared", "trend", "novel")
-    return _picked("Space", state, **{name: [_named(*block) for block in state[name]] for name in lists})
+    return _picked(
+        "Space", state, noise=1.0, **{name: [_named(*block) for block in state[name]] for name in lists}
+    )
 
 
 def _model(state: State) -> State:
@@ -46,7 +48,8 @@ def _model(state: State) -> State:
         "imputer": imputer and _picked("GapFiller", imputer, space=_space(imputer["space"])),
         "space": _space(prepared["space"]),
     }
-    tuned = {"choice": _named("Choice", *choice), "errors": errors and _named("Errors", *errors)}
+    errors = errors and _named("Errors", *errors, False, np.ones(len(errors[0])))
+    tuned = {"choice": _named("Choice", *choice, None), "errors": errors}
     answers = y.astype(np.int64) if state["labels"] else np.column_stack([y, state["trend"]])
     tables = {
         "cells": _picked("Table", state["rows"], labels=None),
@@ -56,9 +59,11 @@ def _model(state: State) -> State:
     return {name: (state | prepared)[name] for name in kept} | {
         "limits": (float(y.min()), float(y.max())),
         "encoder": build("Encoder", encoder | {"memory": None}),
-        "tuned": _picked("Tuned", tuned, scoring=scoring, score_by_k=score_by_k),
+        "tuned": _picked("Tuned", tuned, scoring=scoring, score_by_k=score_by_k, error_by_k=None),
         "findings": [_named("Finding", *finding) for finding in prepared["findings"]],
-        "store": _picked("Store", state | tables, answers=answers, learned=np.empty((len(y), 0))),
+        "store": _picked(
+            "Store", state | tables, answers=answers, learned=np.empty((len(y), 0)), weights=None
+        ),
     }
 
 

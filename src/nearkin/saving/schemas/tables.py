@@ -39,6 +39,7 @@ SCHEMAS = {
             "origins": "each one's position among all rows given",
             "answers": "each one's position among the labels, or its quantity and rough prediction",
             "learned": "its values of the variables that were learned from the target",
+            "weights": "its sample weight, if any row has one",
             "rows_at_fit": "how many rows the first table had",
             "rows_given": "how many were given in all",
             "added_since_tuning": "how many stored rows came after the last tuning",
@@ -84,6 +85,7 @@ SCHEMAS = {
             "learned": "whether the target shaped it",
             "sparse": "whether vectors are",
             "projection": "a last matrix",
+            "noise": "a row's own variance, as learning found it",
         },
     ),
     "Curve": Schema(
@@ -115,6 +117,7 @@ SCHEMAS = {
             "scoring": "the score's name",
             "score_by_k": "ks and scores",
             "errors": "the Errors",
+            "error_by_k": "the error that chose k, for each of those ks",
         },
     ),
     "Choice": Schema(
@@ -124,6 +127,15 @@ SCHEMAS = {
             "weights": "of votes",
             "metric": "its name",
             "correction": "the trend's share",
+            "kriging": "a Kriging, unless the vote is plain",
+        },
+    ),
+    "Kriging": Schema(
+        "tables.learning.kriging:Kriging",
+        {
+            "noise": "a row's own variance",
+            "shared": "the part of it that copies have in common",
+            "sharpness": "the power that probabilities are raised to",
         },
     ),
     "Errors": Schema(
@@ -132,6 +144,8 @@ SCHEMAS = {
             "predictions": "of held-out rows, rising",
             "relative": "their errors over spread",
             "floor": "added to spread",
+            "is_signed": "whether the errors have kept their signs",
+            "weights": "the rows' weights",
         },
     ),
 }

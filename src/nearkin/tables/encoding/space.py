@@ -28,6 +28,7 @@ class Space:
     learned: bool = False
     sparse: bool = False
     projection: np.ndarray | None = None
+    noise: float = 1.0  # A row's own variance, as the kriging that shaped a learned space found it.
 
     @property
     def live_variables(self) -> set[int]:

@@ -20,7 +20,9 @@ class Directions(NamedTuple):
 def learn_directions(terms: list[Feature], sample: Sample) -> Directions:
     """Ridge regression on the terms, where each column earns its own penalty and may be dropped."""
     X, Y = np.hstack([term.fresh for term in terms]), outcome_matrix(sample)
-    X -= X.mean(axis=0)
+    masses = sample.masses / sample.masses.mean()
+    X -= masses @ X / len(X)
+    Y -= masses @ Y / len(Y)
     sizes = [term.block.width for term in terms]
     owners = np.repeat(np.arange(len(terms)), sizes)
     # Of very many terms, those that follow the target best are kept.
@@ -28,11 +30,13 @@ def learn_directions(terms: list[Feature], sample: Sample) -> Directions:
     X = X[:, kept]
     folds = sample.folds(FOLDS)
     parts = [np.flatnonzero(folds == fold) for fold in range(FOLDS)]
-    grams, moments = [(x := X[part]).T @ x for part in parts], [X[part].T @ Y[part] for part in parts]
+    roots = np.sqrt(masses)[:, None]
+    grams = [(x := roots[part] * X[part]).T @ x for part in parts]
+    moments = [X[part].T @ (masses[part, None] * Y[part]) for part in parts]
     gram, moment = np.sum(grams, axis=0), np.sum(moments, axis=0)
-    # Copies of a row are no further evidence.
-    repeats = sample.size / len(np.unique(sample.groups))
-    penalties = _penalties(gram, moment, np.square(Y).sum(), sample.size, owners[kept], min(repeats, 4))
+    # Copies of a row are no further evidence, and nor is its weight.
+    repeats = min(sample.size / len(np.unique(sample.groups)), 4) * np.square(masses).mean()
+    penalties = _penalties(gram, moment, np.square(roots * Y).sum(), sample.size, owners[kept], repeats)
     live = np.flatnonzero(np.isfinite(penalties))
 
     def solve(gram: np.ndarray, moment: np.ndarray) -> np.ndarray:

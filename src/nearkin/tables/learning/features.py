@@ -27,11 +27,11 @@ MOST_TERMS = 640
 FOLDS = 5
 LEVEL_AXES, LEVEL_TERMS = 10, 40  # How many of a category's commonest levels get one of their own.
 BENDS = 4  # In the curve that a quantity adds to a direction.
-MOST_PIECES, ROWS_PER_PIECE, PIECES_IN_ALL = 4, 300, 100
+MOST_PIECES, ROWS_PER_PIECE, PIECES_IN_ALL = 12, 25, 400
 
 
 class Feature(NamedTuple):
-    """A block, with the sample's coordinates as if each row were new: its own label has no cycle in them."""
+    """A block, with the sample's coordinates as if each row were new: its own label has no part in them."""
 
     block: Curve | Lookup
     fresh: np.ndarray
@@ -144,7 +144,7 @@ def _category(
     common = np.argsort(-counts, kind="stable")[: max(1, np.count_nonzero(counts))]
     means = fresh_means = np.zeros((0, 0))
     if len(common) > 3:
-        means, fresh_means = _target_means(rows, levels + 2, folds, target)
+        means, fresh_means = _target_means(rows, levels + 2, folds, target, sample.masses)
 
     def feature(marked: np.ndarray, height: float, with_means: bool) -> Feature:
         table = np.zeros((levels + 2, len(marked)))
@@ -165,21 +165,25 @@ def _category(
 
 
 def _target_means(
-    rows: np.ndarray, levels: int, folds: np.ndarray, target: tuple[np.ndarray, np.ndarray, int]
+    rows: np.ndarray,
+    levels: int,
+    folds: np.ndarray,
+    target: tuple[np.ndarray, np.ndarray, int],
+    masses: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Place each level by its mean target: from all rows, and for each row from the other folds alone."""
-    entry, value, width = target
+    (entry, value, width), masses = target, masses / masses.mean()
 
     def totals(among: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
-        sums = np.bincount(rows[among] * width + entry[among], value[among], levels * width)
-        return sums.reshape(levels, width), np.bincount(rows[among], minlength=levels)[:, None]
+        sums = np.bincount(rows[among] * width + entry[among], (masses * value)[among], levels * width)
+        return sums.reshape(levels, width), np.bincount(rows[among], masses[among], levels)[:, None]
 
     def means(sums: np.ndarray, counts: np.ndarray, prior: float) -> np.ndarray:
         return (sums - counts * sums.sum(axis=0) / max(1, counts.sum())) / (counts + prior)
 
     sums, counts = totals(slice(None))
     # Levels are drawn to the overall mean as far as their differences could be noise.
-    noise = np.mean(value**2) - np.sum((sums.sum(axis=0) / len(rows)) ** 2)
+    noise = np.mean(masses * value**2) - np.sum((sums.sum(axis=0) / len(rows)) ** 2)
     between = np.sum(counts * means(sums, counts, 1e-9) ** 2) - np.count_nonzero(counts) * noise
     prior = float(np.clip(noise * len(rows) / max(between, 1e-300 + noise), 2, 50))
     table = means(sums, counts, prior)

@@ -21,7 +21,8 @@ class Sample(NamedTuple):
     y: np.ndarray  # Quantities, or classes numbered from the commonest.
     n_classes: int  # 0 for regression.
     groups: np.ndarray  # Rows of one group never vouch for each other. Numbered at random.
-    weights: np.ndarray  # Each row's class weight.
+    masses: np.ndarray  # Each row's sample weight, over the mean one.
+    weights: np.ndarray  # Its weight in scores: that times its class's weight, over the mean again.
     positions: np.ndarray  # In the user's table.
     column_order: np.ndarray  # The order in which to learn from the columns.
     grouped: bool  # Whether the user gave the groups. If not, they are sets of copies.
@@ -33,7 +34,7 @@ class Sample(NamedTuple):
     def take(self, rows: Any) -> Sample:
         # Values are read a column at a time, and plain indexing would lay them out by rows.
         values = self.values[rows] if isinstance(rows, slice) else self.values.T.take(rows, axis=1).T
-        by_row = ("y", "groups", "weights", "positions")
+        by_row = ("y", "groups", "masses", "weights", "positions")
         return self._replace(values=values, **{name: getattr(self, name)[rows] for name in by_row})
 
     def with_each_class_in(self, head: int) -> Sample:
@@ -105,15 +106,26 @@ def _merge(groups: np.ndarray, copies: np.ndarray) -> np.ndarray:
     return merged if np.bincount(merged).max() <= size / 2 else groups
 
 
+def _over_mean(weights: np.ndarray) -> np.ndarray:
+    """Rounded, so that neither the order of the rows nor the unit of the weights shows in the last bits."""
+    weights = (
+        (weights / (weights.max() or 1)).astype(np.float32).astype(float).clip(min=1e-30 * (weights > 0))
+    )
+    return weights / (np.sort(weights).mean() or 1)
+
+
 def shuffle(
-    values: np.ndarray, variables: Sequence[Variable], lesson: Lesson, weights: np.ndarray, seed: int
-) -> tuple[Sample, int]:
+    values: np.ndarray, variables: Sequence[Variable], lesson: Lesson,
+    masses: np.ndarray, seed: int, class_weights: np.ndarray | None = None,
+) -> tuple[Sample, int]:  # fmt: skip
     """The rows as a sample, and how many of them are copies of another."""
     (y, n_classes, groups), (hashes, column_order, are_copies) = lesson, hashes_of(values, variables, seed)
+    weights = masses = _over_mean(masses)
     if n_classes:
         codes = y.astype(np.int64)
+        weights = masses if class_weights is None else _over_mean(masses * class_weights[codes])
         y = np.lexsort((_signatures(codes, hashes), -np.bincount(codes))).argsort()[codes]
-    order = np.lexsort((y, hashes))
+    order = np.lexsort((masses, y, hashes))
     copies = _ranks(hashes)
     repeats = len(y) - int(copies.max()) - 1 if are_copies else 0
     if not are_copies:
@@ -124,7 +136,7 @@ def shuffle(
         groups = _merge(_ranks(groups), copies)
         copies = _ranks(_signatures(groups, hashes))[groups]
     sample = Sample(
-        values, y, n_classes, copies, weights, np.arange(len(y)), column_order, groups is not None
+        values, y, n_classes, copies, masses, weights, np.arange(len(y)), column_order, groups is not None
     )
     return sample.take(order), repeats
 

@@ -62,15 +62,14 @@ def _learned_space(
     directions = learn_directions(terms, sample)
     spread = np.sqrt(directions.fitted.var(axis=0).mean()) or 1
     fresh = np.hstack([*(axis.fresh for axis in axes), directions.fresh / spread])
-    stored = np.hstack([*(axis.block(sample.values) for axis in axes), directions.fitted / spread])
     count = directions.fitted.shape[1]
-    start = np.ones(stored.shape[1])
+    start = np.ones(fresh.shape[1])
     # The directions sum up many columns, so they start with more weight than one.
     start[-count:] = max(1, np.sqrt((len(start) - count) / count) / 2)
     if not sample.n_classes:
         sample = sample._replace(y=outcomes(sample)[1])
     joined = np.concatenate([*(_continues(axis.block) for axis in axes), np.zeros(count, bool)])
-    weights = learn_weights(fresh, stored, sample, start, np.cumsum(~joined))
+    weights, noise = learn_weights(fresh, np.cumsum(~joined) - 1, start, sample)
     *own_weights, shared_weights = np.split(weights, np.cumsum([axis.block.width for axis in axes]))
     own = [_weighted(axis.block, each) for axis, each in zip(axes, own_weights, strict=True) if each.any()]
     sums = [
@@ -78,7 +77,7 @@ def _learned_space(
     ]
     stretch = np.diag(shared_weights / spread)[:, shared_weights > 0]
     shared: list[Block] = [block.times(stretch) for block in sums if stretch.size]
-    return Space(own, shared, [] if sample.n_classes or not shared else [*sums], learned=True)
+    return Space(own, shared, [] if sample.n_classes or not shared else [*sums], learned=True, noise=noise)
 
 
 def _continues(block: Curve | Lookup) -> np.ndarray:

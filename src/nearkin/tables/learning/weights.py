@@ -1,104 +1,133 @@
-"""Learn a weight for each axis, by descending the leave-one-out loss of a soft nearest-neighbour vote."""
+"""Learn a weight for each stretch of each axis, by descending the leave-one-out error of kriging.
+
+Each step takes a patch of rows around one of them. One inverse gives every row's error without itself.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from nearkin.kernels.models.encoding import FOUR, add_distances, add_slopes
 from nearkin.tables.learning.sample import Sample
 
-FEWEST_STEPS, MOST_STEPS = 80, 160
-QUERIES, CANDIDATES = 64, 2048  # In each step.
-RATE = 0.15
-FIRST_SPREAD = 2.4  # The standard deviation of distances at the start.
-FORGIVEN = 0.02  # Added to the right class's share, so that a wrong label cannot rule the loss.
-CUTS = (0.02, 0.05, 0.1, 0.2)  # Axes that add less to the usual distance may be dropped.
-TOLL = 0.5  # What an axis of pure noise takes off the loss, summed over the rows that it was fitted to.
+FEWEST_STEPS, MOST_STEPS, ROWS_PER_STEP = 64, 160, 30
+PATCH_ROWS, PATCHES_AT_ONCE = 112, 8
+AXIS_RATE, STRETCH_RATE, NOISE_RATE = 0.22, 0.13, 0.15
+FIRST_NOISE, LEAST_NOISE = 0.3, 2e-3
+WEAR = 1.0  # An L1 penalty wears down any weight that does not earn its keep.
+EVENNESS = 1.5  # Holds the stretches of an axis to one weight.
+NEGLIGIBLE = 0.02  # The lightest axes are dropped, up to this part of the usual distance.
+GOOD_ENOUGH = 1e-3  # A squared error, over the target's variance, that is not worth distorting the space for.
+PULL = 1.0  # Holds the axes to their first proportions, where the error does not care.
 
 
-class SoftVote:
-    """Rows vote in proportion to exp(-distance). They ask from `fresh` places and answer from `stored`."""
+class Learned(NamedTuple):
+    weights: np.ndarray
+    noise: float  # A row's own variance, where rows at distance d have a covariance of exp(-d).
 
-    def __init__(self, fresh: np.ndarray, stored: np.ndarray, sample: Sample) -> None:
-        self.fresh, self.columns = fresh.astype(np.float32), np.ascontiguousarray(stored.T, np.float32)
-        self.sample, self.groups, self.y = sample, sample.groups.astype(np.int32), sample.y
-        if not sample.n_classes:
-            self.y = (sample.y - sample.y.mean()) / (sample.y.std() or 1)
-        self.y = self.y.astype(np.float32)
 
-    def distances(self, weights: np.ndarray, asking: np.ndarray, answering: slice) -> np.ndarray:
-        """Rows of the asking row's own group are put out of reach."""
-        live = np.flatnonzero(weights)
-        axes = np.append(live, np.zeros(-len(live) % FOUR, int))
-        padded = np.where(np.arange(len(axes)) < len(live), weights[axes], 0).astype(np.float32)
-        queries, candidates = self.fresh[asking].take(axes, axis=1), self.columns[axes, answering]
-        distances = np.zeros((len(queries), candidates.shape[1]), np.float32)
-        np.copyto(distances, 1e30, where=self.groups[asking, None] == self.groups[answering])
-        add_distances(queries, candidates, padded, distances)
-        return distances
+def distances_between(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    distances = np.zeros((len(rows), columns.shape[1]), np.float32)
+    add_distances(rows, columns, distances)
+    return distances
 
-    def _poll(self, distances: np.ndarray, asking: np.ndarray, answering: slice) -> tuple[np.ndarray, ...]:
-        """The votes, their totals, each answer's value (for classes, whether it is right) and its mean."""
-        votes = distances.min(axis=1, keepdims=True) - distances
-        # The floor keeps the votes clear of subnormal numbers, which are slow.
-        np.exp(np.maximum(votes, -30, out=votes), out=votes)
-        totals, answers = votes.sum(axis=1), self.y[None, answering]
-        if self.sample.n_classes:
-            answers = (answers == self.y[asking, None]).astype(np.float32)
-        return votes, totals, answers, np.einsum("ij,ij->i", votes, answers) / totals
 
-    def loss(self, distances: np.ndarray, asking: np.ndarray, answering: slice) -> float:
-        means = self._poll(distances, asking, answering)[3]
-        if self.sample.n_classes:
-            return float(-np.mean(self.sample.weights[asking] * np.log(means + FORGIVEN)))
-        return float(np.log(np.mean(np.square(means - self.y[asking])) + 1e-4) / 2)
+def patch_slopes(
+    points: np.ndarray, Y: np.ndarray, groups: np.ndarray, weights: np.ndarray, noise: float
+) -> tuple[float, np.ndarray, float]:
+    """The weighted squared error of predicting each group from the others, and half its slopes.
 
-    def slopes(self, weights: np.ndarray, asking: np.ndarray, answering: slice) -> np.ndarray:
-        """The slope of the loss by each weight."""
-        pulls, totals, answers, means = self._poll(
-            self.distances(weights, asking, answering), asking, answering
+    Those are by each coordinate (axes x rows), and by the noise.
+    """
+    columns, same = np.ascontiguousarray(points.T), groups[:, None] == groups
+    alike = np.exp(-np.minimum(distances_between(points, columns), 30))
+    # The constant stands for the patch's unknown mean.
+    inverse = np.linalg.inv(alike + 1.0 + noise * np.eye(len(points))).astype(np.float32)
+    is_alone = np.count_nonzero(same) == len(points)
+    variances = np.diag(1 / inverse.diagonal()) if is_alone else np.linalg.inv(inverse * same)
+    loads = inverse @ (Y - Y.mean(axis=0))
+    errors = variances @ loads
+    weighted = weights[:, None] * errors
+    scaled = variances @ weighted
+    by_alike = inverse @ (same * (scaled @ errors.T)) @ inverse - (inverse @ scaled) @ loads.T
+    slopes = np.zeros(columns.shape, np.float32)
+    add_slopes(columns, -(by_alike + by_alike.T) * alike, slopes)
+    return float(np.sum(weighted * errors)), slopes, float(np.trace(by_alike))
+
+
+def _patch(distances: np.ndarray, groups: np.ndarray | None, size: int) -> np.ndarray:
+    """The nearest rows. With `groups`, only the first few of each, since they never vouch for each other."""
+    if groups is not None:
+        order = np.lexsort((distances, groups))
+        places = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
+        turns = places // max(2, size // np.count_nonzero(places == 0))
+        return order[np.lexsort((distances[order], turns))[:size]]
+    return (
+        np.argsort(distances, kind="stable")[:size] if len(distances) <= 4 * size else _least(distances, size)
+    )
+
+
+def _least(values: np.ndarray, count: int) -> np.ndarray:
+    """Unlike argpartition, this breaks ties the same way on any CPU."""
+    near = np.flatnonzero(values <= np.partition(values, count - 1)[count - 1])
+    return near[np.argsort(values[near], kind="stable")[:count]]
+
+
+def learn_weights(stretches: np.ndarray, axis_of: np.ndarray, start: np.ndarray, sample: Sample) -> Learned:
+    """Weights for a Manhattan distance, from `start` on. The weighted stretches of an axis add up to it."""
+    rng, size, count = np.random.default_rng(0), sample.size, int(axis_of[-1]) + 1
+    stretches = stretches.astype(np.float32)
+    y = sample.y if sample.n_classes else (sample.y - sample.y.mean()) / (sample.y.std() or 1)
+    row_weights = sample.weights.astype(np.float32)
+    steps = int(np.clip(size // ROWS_PER_STEP, FEWEST_STEPS, MOST_STEPS))
+    patch_rows = min(PATCH_ROWS, size - size % FOUR)
+    evidence = min(size, steps * patch_rows)
+    crowded = sample.groups if np.bincount(sample.groups).max() > patch_rows // 8 and sample.grouped else None
+    spreads = np.abs(stretches[rng.permutation(size)[:2000]] - stretches[:2000]).mean(axis=0)
+    start, firsts = start / (start @ spreads or 1), np.searchsorted(axis_of, np.arange(count))
+    anchors = rng.choice(size, steps + PATCHES_AT_ONCE)
+
+    def placed(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        points = np.zeros((len(rows), count + -count % FOUR), np.float32)
+        points[:, :count] = np.add.reduceat(rows * weights.astype(np.float32), firsts, axis=1)
+        return points
+
+    # The logarithms of each axis's weight, of each stretch's own factor, and of the noise.
+    logs = np.append(np.zeros(count + len(start)), np.log(FIRST_NOISE))
+    by_axis, by_stretch = logs[:count], logs[count:-1]
+    rates = np.r_[np.full(count, AXIS_RATE), STRETCH_RATE * (np.bincount(axis_of) > 1)[axis_of], NOISE_RATE]
+    momentum, energy, usual_error = np.zeros(len(logs)), np.zeros(len(logs)), 0.0
+    for step in range(steps):
+        weights, noise = start * np.exp(by_axis[axis_of] + by_stretch), float(np.exp(logs[-1]))
+        if step % PATCHES_AT_ONCE == 0:
+            everyone = placed(stretches, weights)
+            around = distances_between(everyone[anchors[step:][:PATCHES_AT_ONCE]], everyone.T.copy())
+        patch = _patch(around[step % PATCHES_AT_ONCE], crowded, patch_rows)
+        rows, own_y = stretches[patch], y[patch, None]
+        Y = (own_y == np.unique(own_y) if sample.n_classes else own_y).astype(np.float32)
+        error, by_point, by_noise = patch_slopes(
+            placed(rows, weights), Y, sample.groups[patch], row_weights[patch], noise + LEAST_NOISE
         )
-        if self.sample.n_classes:
-            by_mean = -self.sample.weights[asking] / (means + FORGIVEN)
-        else:
-            errors = means - self.y[asking]
-            by_mean = errors / (np.mean(np.square(errors)) + 1e-4)
-        pulls *= means[:, None] - answers
-        pulls *= (by_mean / totals / len(asking)).astype(np.float32)[:, None]
-        candidates = self.columns[:, answering].copy()
-        slopes = np.zeros(candidates.shape, np.float32)
-        add_slopes(self.fresh[asking], candidates, pulls, slopes)
-        return slopes.sum(axis=1)
-
-
-def learn_weights(
-    fresh: np.ndarray, stored: np.ndarray, sample: Sample, start: np.ndarray, units: np.ndarray
-) -> np.ndarray:
-    """Weights for a Manhattan distance, from `start` on. Axes of one number in `units` are dropped as one."""
-    rng, vote, size = np.random.default_rng(0), SoftVote(fresh, stored, sample), sample.size
-    steps, batch = int(np.clip(size // 40, FEWEST_STEPS, MOST_STEPS)), min(QUERIES, size - size % FOUR)
-    order = np.concatenate([rng.permutation(size) for _ in range(steps * batch // size + 1)])
-    spreads = np.abs(stored[order[:size][:CANDIDATES]] - stored[:CANDIDATES]).mean(axis=0)
-    first = vote.distances(start, order[:batch], slice(512))
-    first = first[first < 1e30]
-    logs = np.log(start * FIRST_SPREAD / ((first.std() if len(first) else 0) or 1))
-    momentum, energy = np.zeros(len(logs)), np.zeros(len(logs))
-    for step in range(1, steps + 1):
-        weights, offset = np.exp(logs), rng.integers(max(1, size - CANDIDATES + 1))
-        slopes = vote.slopes(weights, order[(step - 1) * batch :][:batch], slice(offset, offset + CANDIDATES))
-        # An L1 penalty wears down any weight that does not earn its keep.
-        slope = weights * (slopes + spreads / min(size, steps * batch))
-        # Adam, on the weights' logarithms, slowing to a halt over the second half.
+        # The loss is the error's logarithm, but a quiet patch is not blown up to count as much as any.
+        usual_error += (error - usual_error) * max(0.05, 1 / (step + 1))
+        unit = 0.3 * error + 0.7 * usual_error + GOOD_ENOUGH * patch_rows
+        own = weights * (np.einsum("ip,pi->p", rows, by_point[axis_of]) / unit + WEAR * spreads / evidence)
+        slope = np.r_[
+            np.bincount(axis_of, own) + PULL * (by_axis - by_axis.mean()) / evidence,
+            own + EVENNESS * by_stretch / evidence,
+            noise * by_noise / unit,
+        ]
+        # Adam, slowing to a halt over the second half.
         momentum += 0.2 * (slope - momentum)
         energy += 0.05 * (slope**2 - energy)
-        move = momentum / (1 - 0.8**step) / (np.sqrt(energy / (1 - 0.95**step)) + 1e-8)
-        logs -= RATE * min(1, 2 - 2 * step / steps) * move
-    return _pruned(vote, np.exp(logs), np.bincount(units, np.exp(logs) * spreads)[units])
+        move = momentum / (1 - 0.8 ** (step + 1)) / (np.sqrt(energy / (1 - 0.95 ** (step + 1))) + 1e-8)
+        logs -= rates * min(1, 2 - 2 * (step + 1) / steps) * move
+    weights = start * np.exp(by_axis[axis_of] + by_stretch)
+    kept = _weighty(np.bincount(axis_of, weights * spreads))
+    return Learned(weights * kept[axis_of], float(np.exp(logs[-1])) + LEAST_NOISE)
 
 
-def _pruned(vote: SoftVote, weights: np.ndarray, parts: np.ndarray) -> np.ndarray:
-    """Set the lightest axes to zero, as far as the loss gains no more from them than it would from noise."""
-    size = vote.sample.size
-    asking, answering = np.arange(max(0, size - 512), size), slice(CANDIDATES)
-    counts = {np.count_nonzero(parts > min(cut, parts.max() / 4)) for cut in (*CUTS, parts.max() / 20)}
-    candidates = [weights * (parts >= np.sort(parts)[-count]) * (parts > 0) for count in sorted(counts)]
-    losses = [vote.loss(vote.distances(each, asking, answering), asking, answering) for each in candidates]
-    return candidates[int(np.argmin(losses + TOLL * np.count_nonzero(candidates, axis=1) / size))]
+def _weighty(parts: np.ndarray) -> np.ndarray:
+    """Which axes to keep, from what each adds to the usual distance."""
+    ordered = np.sort(parts)
+    return (parts >= ordered[np.argmax(ordered.cumsum() > NEGLIGIBLE * ordered.sum())]) & (parts > 0)
