@@ -1,11 +1,11 @@
-"""Compare the table models with a grid-searched KNN and with tree ensembles: `python -m benchmarks.accuracy`.
+"""Compare the table models with CatBoost, other trees and a plain KNN: `python -m benchmarks.accuracy`.
 
 Arguments narrow the run to some tables, or add others as FILE.csv:TARGET:classes or FILE.csv:TARGET:quantity.
 """
 
 import sys
-import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import nearkin
+from benchmarks.accuracy_peers import default_catboost, fit_and_predict, with_dates_in_parts
+from benchmarks.bridge import Peer, Unavailable
 from benchmarks.data import real_file
 
 # Each table's target, and whether it holds classes.
@@ -25,23 +27,37 @@ TABLES = {
     "wine.csv": ("cultivar", True),
     "sonar.csv": ("Class", True),
     "penguins.csv": ("species", True),
+    "cardiotocography.csv.gz": ("NSP", True),
     "dna.csv.gz": ("Class", True),
     "abalone.csv": ("rings", False),
     "spambase.csv.gz": ("type", True),
-    "mushroom.csv": ("class", True),
     "letter.csv": ("lettr", True),
     "adult.csv.gz": ("income", True),
     "california_housing.csv.gz": ("median_house_value", False),
+    "king_county.csv.gz": ("price", False),
+    "bike_sharing.csv.gz": ("cnt", False),
+    "credit_default.csv.gz": ("default", True),
+    "online_shoppers.csv.gz": ("Revenue", True),
 }
-NOT_IN_MEAN = "mushroom.csv"  # Every method gets it right.
+MOST_ROWS = 10_000
 GRID = {"n_neighbors": [1, 3, 5, 9, 15, 21], "weights": ["uniform", "distance"], "p": [1, 2]}
 
 
-def load(name: str, target: str) -> tuple[pd.DataFrame, pd.Series]:
+def load(name: str, target: str, most: int = 20_000) -> tuple[pd.DataFrame, pd.Series]:
     frame = pd.read_csv(real_file(f"tables/{name}") if name in TABLES else name, na_values="?")
     frame = frame.dropna(subset=target)
-    frame = frame.sample(20_000, random_state=0) if len(frame) > 20_000 else frame
-    return frame.drop(columns=target), frame[target]
+    frame = frame.sample(most, random_state=0) if len(frame) > most else frame
+    y = frame.pop(target)
+    for column, cells in frame.select_dtypes("str").items():
+        if cells.dropna().str.match(r"\d{4}-\d\d-\d\d").all():
+            frame[column] = pd.to_datetime(cells)
+    return frame, y
+
+
+def numbered(name: str, target: str, classes: bool) -> tuple[pd.DataFrame, np.ndarray]:
+    """Classes come as whole numbers, and quantities as floats."""
+    X, y = load(name, target, MOST_ROWS)
+    return X, pd.factorize(y, sort=True)[0] if classes else y.to_numpy(float)
 
 
 def prepared(X: pd.DataFrame, model: Any) -> Any:
@@ -72,51 +88,76 @@ def boosting(X: pd.DataFrame, classes: bool) -> Any:
     return prepared(X, kind(random_state=0))
 
 
-METHODS = {"baseline": grid_search, "nearkin": table_model, "forest": forest, "boosting": boosting}
+def on_parts(
+    make: Callable[..., Any], X: pd.DataFrame, y: np.ndarray, Q: pd.DataFrame
+) -> tuple[np.ndarray, float]:
+    X, Q = with_dates_in_parts(X), with_dates_in_parts(Q)
+    return fit_and_predict(make(X, y.dtype.kind != "f"), X, y, Q)
+
+
+METHODS: dict[str, Callable[..., tuple[np.ndarray, float]]] = {
+    "nearkin": lambda X, y, Q: fit_and_predict(table_model(X, y.dtype.kind != "f"), X, y, Q),
+    "CatBoost": lambda X, y, Q: Peer("catboost", default_catboost, X, y, Q).call(),
+    "boosting": partial(on_parts, boosting),
+    "forest": partial(on_parts, forest),
+    "plain KNN": partial(on_parts, grid_search),
+}
 
 
 def folds(rows: int) -> list[tuple[np.ndarray, np.ndarray]]:
-    return list(KFold(5, shuffle=True, random_state=0).split(range(rows)))[: 1 if rows >= 5000 else 5]
+    return list(KFold(5, shuffle=True, random_state=0).split(range(rows)))[: 1 if rows >= 3000 else 5]
 
 
-def measure(make: Callable[..., Any], X: pd.DataFrame, y: pd.Series, classes: bool) -> tuple[float, float]:
-    """The error rate, or the RMSE over the target's standard deviation; and the seconds of one fit."""
+def measure(name: str, X: pd.DataFrame, y: np.ndarray) -> tuple[float, float]:
+    """The root of the Brier score, or the RMSE over the standard deviation; and the seconds of one fit."""
     losses, seconds = [], []
     for train, test in folds(len(y)):
-        start = time.perf_counter()
-        model = make(X, classes).fit(X.iloc[train], y.iloc[train])
-        seconds.append(time.perf_counter() - start)
-        predicted, truth = model.predict(X.iloc[test]), y.iloc[test].to_numpy()
-        losses.extend(predicted != truth if classes else np.square(predicted - truth))
-    return float(np.mean(losses) if classes else np.sqrt(np.mean(losses)) / y.std(ddof=0)), min(seconds)
+        try:
+            predicted, taken = METHODS[name](X.iloc[train], y[train], X.iloc[test])
+        except Unavailable as reason:
+            print(f"{name} did not run: {reason}", file=sys.stderr)
+            return np.nan, np.nan
+        seconds.append(taken)
+        if predicted.ndim == 1:
+            losses.extend(np.square(predicted - y[test]) / y.var())
+        else:
+            truth = y[test, None] == np.arange(predicted.shape[1])
+            losses.extend(np.square(predicted - truth).sum(axis=1) + ~truth.any(axis=1))
+    return float(np.sqrt(np.mean(losses))), min(seconds)
 
 
 def compare(tables: dict[str, tuple[str, bool]]) -> None:
-    print(f"| table | {' | '.join(METHODS)} | baseline fit | nearkin fit |\n{'| --- ' * 7}|")
-    ratios = []
-    for name, (target, classes) in tables.items():
-        X, y = load(name, target)
-        errors, seconds = np.array([measure(make, X, y, classes) for make in METHODS.values()]).T
-        cells = [name.split(".csv")[0], *(f"{e:.4f}" for e in errors), *(f"{s:.2f} s" for s in seconds[:2])]
+    def show(*cells: str) -> None:
         print(f"| {' | '.join(cells)} |", flush=True)
-        ratios += [(errors + 0.005) / (errors[0] + 0.005)] if name != NOT_IN_MEAN else []
-    if ratios:
-        print(f"| mean ratio | {' | '.join(f'{r:.3f}' for r in np.exp(np.log(ratios).mean(axis=0)))} | | |")
+
+    show("table", "rows", *METHODS, "nearkin / CatBoost", "nearkin's fit", "CatBoost's fit")
+    show(*["---"] * (len(METHODS) + 5))
+    ratios, speeds = [], []
+    for name, (target, classes) in tables.items():
+        X, y = numbered(name, target, classes)
+        errors, seconds = np.array([measure(method, X, y) for method in METHODS]).T
+        ratios.append(errors / errors[1])
+        speeds.append(seconds[1] / seconds[0])
+        figures = *(f"{each:.3f}" for each in (*errors, ratios[-1][0])), *(f"{s:.2f} s" for s in seconds[:2])
+        show(name.split(".csv")[0], f"{len(y):,}", *figures)
+    means = np.exp(np.log(ratios).mean(axis=0))
+    show("mean ratio to CatBoost", "", *(f"{mean:.3f}" for mean in means), "", "", "")
+    print(f"\nOn the median table, nearkin fits {np.median(speeds):.1f} times as fast as CatBoost.")
 
 
 def noise_columns() -> None:
-    X, y = load("letter.csv", "lettr")
+    X, y = numbered("letter.csv", "lettr", True)
     noise = pd.DataFrame(np.random.default_rng(0).normal(size=(len(X), 50))).add_prefix("noise")
-    clean, noisy = (measure(table_model, each, y, True)[0] for each in (X, X.join(noise)))
-    print(f"\nletter's error rate: {clean:.4f}, and {noisy:.4f} with 50 columns of noise")
+    clean, noisy = (measure("nearkin", each, y)[0] for each in (X, X.join(noise)))
+    print(f"\nletter's error: {clean:.3f}, and {noisy:.3f} with 50 columns of noise")
 
 
 def intervals() -> None:
-    X, y = load("california_housing.csv.gz", "median_house_value")
+    X, y = numbered("california_housing.csv.gz", "median_house_value", False)
     [(train, test)] = folds(len(y))
-    model = nearkin.TableRegressor().fit(X.iloc[train], y.iloc[train])
+    model = nearkin.TableRegressor().fit(X.iloc[train], y[train])
     lower, upper = model.predict_interval(X.iloc[test])
-    inside = (lower <= y.iloc[test].to_numpy()) & (y.iloc[test].to_numpy() <= upper)
+    inside = (lower <= y[test]) & (y[test] <= upper)
     fifths = np.array_split(inside[np.argsort(model.predict(X.iloc[test]))], 5)
     covered = ", ".join(f"{fifth.mean():.1%}" for fifth in fifths)
     print(f"california_housing's 90% intervals cover {covered} by fifth; lowest bound {lower.min():,.0f}")
@@ -125,7 +166,8 @@ def intervals() -> None:
 def main(words: list[str]) -> None:
     others = (word.rsplit(":", 2) for word in words if ":" in word)
     tables = {name: TABLES[name] for name in TABLES if not words or any(word in name for word in words)}
-    compare(tables | {path: (target, kind == "classes") for path, target, kind in others})
+    if tables := tables | {path: (target, kind == "classes") for path, target, kind in others}:
+        compare(tables)
     if not words:
         noise_columns()
         intervals()

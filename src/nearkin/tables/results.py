@@ -39,9 +39,9 @@ class Explanation(NamedTuple):
     places : where to find each, such as "line 17" or "row 16"
     labels : their targets
     distances : how far each is
-    shares : each one's part of the vote; they are at least 0, and sum to 1
+    shares : each one's part of the vote; at least 0, they sum to 1, and within a class to its probability
     columns : for each, the columns that made it near, best first
-    adjustment : for a quantity, the prediction minus `shares @ labels`; the shares of a class sum to its probability
+    adjustment : for a quantity, the prediction minus `shares @ labels`; 0 for a class
     shared : for each, by text or list column, the words or tags that it shares with the row
     """
 
