@@ -25,6 +25,7 @@ lazy from nearkin.report.page import write_report
 lazy from nearkin.saving.file import load, save
 lazy from nearkin.search.index import Index
 lazy from nearkin.tables.estimators import TableClassifier, TableRegressor, TableWarning
+lazy from nearkin.tables.matching.neighbors import TableNeighbors
 lazy from nearkin.tables.results import Explanation
 lazy from nearkin.tables.transformers import TableEncoder, TableImputer
 
@@ -53,6 +54,7 @@ __all__ = [
     "TableClassifier",
     "TableEncoder",
     "TableImputer",
+    "TableNeighbors",
     "TableRegressor",
     "TableWarning",
     "evaluate",

@@ -13,7 +13,7 @@ from nearkin import __version__
 from nearkin.cli import options
 from nearkin.cli.stopping import stoppable
 from nearkin.cli.terminal import note
-lazy from nearkin.cli import evaluating, explaining, filling, models, predicting
+lazy from nearkin.cli import evaluating, explaining, filling, models, predicting, similar
 
 
 def _examples(*lines: str) -> str:
@@ -160,6 +160,57 @@ def info(**given: Any) -> None:
 def fill(**given: Any) -> None:
     """Fill a table's gaps from its most similar rows."""
     filling.fill(**given)
+
+
+def _weights(context: Any, parameter: Any, values: tuple[str, ...]) -> dict[str, float]:
+    try:
+        return {name: float(weight) for name, weight in (value.rsplit("=", 1) for value in values)}
+    except ValueError:
+        raise click.BadParameter("give COL=NUMBER, such as area=2.") from None
+
+
+@nearkin.command(
+    "similar",
+    epilog=_examples(
+        "similar sold.csv --to listed.csv -k 5 --same district --keep address,price",
+        "similar customers.xlsx -k 1 --within 0.3 --keep name -o duplicates.xlsx",
+    ),
+)
+@click.argument("data")
+@click.option("--to", metavar="NEW", help="Match this table's rows against DATA. Default: DATA's own.")
+@click.option(
+    "-k", "--k", "k", type=click.IntRange(1), default=5, metavar="N", help="Matches for each row. Default 5."
+)
+@click.option("--same", multiple=True, metavar="COL", help="Match only rows that are equal in these columns.")
+@click.option(
+    "--weight",
+    "weights_by_column",
+    multiple=True,
+    callback=_weights,
+    metavar="COL=N",
+    help="Weigh a column. Default 1.",
+)
+@click.option(
+    "--within",
+    type=click.FloatRange(0),
+    default=float("inf"),
+    metavar="D",
+    help="List only pairs this near. Equal rows are at 0, unrelated ones near 1.",
+)
+@click.option("--keep", multiple=True, metavar="COL", help="Copy these columns of both rows, or 'all'.")
+@click.option(
+    "--exact", is_flag=True, help="Search text exactly among over 50,000 rows too. It is much slower."
+)
+@click.option(
+    "-o", "--output", metavar="FILE", help="Write .csv, .tsv, .xlsx, .parquet or .json. Default: print CSV."
+)
+@options.learning
+@options.as_json
+@options.reading
+@options.spelling
+def find_similar(**given: Any) -> None:
+    """Find each row's most similar rows, or its duplicates."""
+    similar.similar(**given)
 
 
 def run(arguments: Sequence[str] | None = None) -> int:

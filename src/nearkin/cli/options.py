@@ -86,7 +86,8 @@ learning = _all(
         multiple=True,
         callback=_kinds,
         metavar="COL=KIND",
-        help="Read a column as number, category, ordered, boolean, date or identifier, "
+        help="Read a column as number, category, ordered, boolean, date, text, tags, embedding "
+        "or identifier, "
         "or as levels: size=low,mid,high.",
     ),
     click.option(

@@ -60,7 +60,7 @@ def _kept(batch: Table, model: TableModel, keep: tuple[str, ...]) -> dict[str, s
     unused = {column.name for column in model.columns if not column.used}
     shown = {
         *model.settings.ignore,
-        *(column.name for column in model.columns if column.kind == "identifier"),
+        *(column.name for column in model.encoder.columns if column.identifies),
     }
 
     def is_identifier(name: str) -> bool:

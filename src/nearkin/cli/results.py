@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Mapping
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -64,10 +65,11 @@ def joined(*parts: Cells | Mapping[str, Any]) -> pa.Table:
     )
 
 
-def send(batches: Iterable[pa.Table], output: str | None, as_json: bool) -> None:
-    """Write to a file, or else print."""
+def send(batches: Iterable[pa.Table], output: str | None, as_json: bool, key: str = "predictions") -> None:
+    """Write to a file, or else print. JSON has its records under `key`."""
     if output is not None:
-        write_table(batches, output)
+        write_table(batches, output, key=key)
         return
     screen: Any = SimpleNamespace(write=lambda text: sys.stdout.write(printable(text, keep="\n")))
-    (write_json if as_json else write_csv)(batches, screen if sys.stdout.isatty() else sys.stdout)
+    write: Any = partial(write_json, key=key) if as_json else write_csv
+    write(batches, screen if sys.stdout.isatty() else sys.stdout)

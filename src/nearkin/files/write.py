@@ -18,7 +18,9 @@ lazy from nearkin.files.writers.excel import write_excel
 lazy from nearkin.files.writers.parquet import write_parquet
 
 
-def write_table(batches: Iterable[pa.Table], path: str, like: Source | None = None) -> None:
+def write_table(
+    batches: Iterable[pa.Table], path: str, like: Source | None = None, key: str = "predictions"
+) -> None:
     """Write the whole file or none of it, in the format that its name asks for (else as CSV).
 
     `like` is the file that the table is a copy of, if it is one. A copy of a CSV file keeps its style.
@@ -33,7 +35,7 @@ def write_table(batches: Iterable[pa.Table], path: str, like: Source | None = No
         if suffix in (".parquet", ".xlsx"):
             (write_parquet if suffix == ".parquet" else write_excel)(batches, file)
         elif suffix == ".json":
-            write_json(batches, text, "predictions" if like is None else "data")
+            write_json(batches, text, key if like is None else "data")
         else:
             like = like if like and like.parted_by else None
             own = like.parted_by if like and like.parted_by in (";", "|", "\t") else None

@@ -3,7 +3,7 @@
 from pkgutil import resolve_name
 from typing import Any
 
-from nearkin.saving.schemas import columns, estimators, search, tables, text, transformers
+from nearkin.saving.schemas import columns, estimators, matching, search, tables, text, transformers
 
 SCHEMAS = (
     search.SCHEMAS
@@ -11,6 +11,7 @@ SCHEMAS = (
     | tables.SCHEMAS
     | columns.SCHEMAS
     | text.SCHEMAS
+    | matching.SCHEMAS
     | transformers.SCHEMAS
 )
 _NAMES = {f"nearkin.{schema.home}": name for name, schema in SCHEMAS.items()}

@@ -1,0 +1,1 @@
+"""Find similar rows in a table that has no target."""
