@@ -170,3 +170,33 @@ def test_among_many_ties_the_lowest_ids_win(metric, method):
     assert_exact(Index(X, metric, method=method), X, Q + 0.25 * random.random(Q.shape), 30, metric)
     X[8000:] += 0.25 * (Q[0] - X[8000:])
     assert_exact(Index(X, metric, method=method), X, Q, 30, metric)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "inner_product"])
+def test_few_queries_glance_at_rows_without_codes(metric):
+    for seed in range(2 * len(SHAPES) * SCALE):
+        random, shape = np.random.default_rng(seed), SHAPES[seed // 2 % len(SHAPES)]
+        X, Q = make_values(random, shape, 2003, 3, random.choice([1, 7, 16, 17, 50]))
+        if seed % 2:
+            scale = random.choice([1e-40, 1e-20, 1e-14, 1, 1, 1e13, 1e20]) / max(np.abs(X).max(), 1e-300)
+            X, Q = (
+                (X * scale).astype(np.float32),
+                (Q * scale).astype(random.choice(["f4", "f8"]) if scale < 1 else "f8"),
+            )
+        assert Index(X, metric).plan(Q, 5).glances
+        distances, ids = Index(X, metric).search(Q, len(X))
+        np.testing.assert_array_equal(Index(X, metric).search(Q, 5), (distances[:, :5], ids[:, :5]))
+        np.testing.assert_array_equal(
+            Index(X, metric).count(Q, distances[:, 9]), (distances <= distances[:, 9:10]).sum(axis=1)
+        )
+
+
+def test_a_tree_for_few_queries_has_no_codes_until_more_come():
+    X, Q = make_values(np.random.default_rng(0), "dominant", 30_000, 3000, 20)
+    index, scan, is_allowed = Index(X, method="tree"), Index(X, method="scan"), X[:, 1] > -1
+    assert index.plan(Q[:200], 5).glances
+    for among in None, is_allowed:
+        np.testing.assert_array_equal(
+            index.search(Q[:50], 5, among=among), scan.search(Q[:50], 5, among=among)
+        )
+    assert not index.plan(Q, 5).glances

@@ -173,7 +173,7 @@ def test_plans_follow_the_data_and_the_queries():
     assert Index(noise).plan(noise[:3000], 5).method == "scan"
     assert Index(noise[:, :12], "chebyshev").plan(100 * noise[:300, :12], 5).method == "tree"
     assert Index(noise[:, :2] @ noise[:2]).plan(None, 5).method == "tree"
-    assert Index(flat).plan(flat[:20], 5).method == "scan"
+    assert Index(flat).plan(flat[:60], 5).method == "scan"
     assert Index(flat).plan(None, 5).method == "tree"
     assert "dimensions" in Index(flat).plan(None, 5).reason
 

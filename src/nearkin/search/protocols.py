@@ -17,6 +17,7 @@ class Plan(NamedTuple):
     query_seconds: float = 0.0  # a rough estimate, for one query on one core
     leaf_rows: int = 0  # of the tree
     has_fine_codes: bool = False  # 16 bits where 8 would be usual
+    glances: bool = False  # whether the stored rows are filtered as they are, without codes
 
 
 class Searcher(Protocol):

@@ -15,4 +15,5 @@ class Lanes(ABC):
     @abstractmethod
     def __add__(self, other: Lanes | float) -> Lanes: ...
 
-    __sub__ = __rsub__ = __mul__ = __and__ = __rand__ = __xor__ = __rshift__ = __lt__ = __add__
+    __sub__ = __rsub__ = __mul__ = __and__ = __rand__ = __xor__ = __rshift__ = __add__
+    __truediv__ = __lt__ = __gt__ = __add__

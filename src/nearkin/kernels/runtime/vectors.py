@@ -219,6 +219,8 @@ def convert(vector: Vector, dtype: types.Type) -> Description:
     """Convert each lane's value. A float that an integer type cannot hold must not get here."""
     source, target = vector.dtype, Vector(dtype.instance_type, vector.lanes)
     signed = getattr(source, "signed", False)
+    if source == target.dtype:
+        return target, lambda _builder, value, _: value
     widens = getattr(source, "bitwidth", 1) < target.dtype.bitwidth
     if _is_float(vector):
         name = ("fpext" if widens else "fptrunc") if _is_float(target) else "fptosi"
@@ -251,6 +253,28 @@ def _reduction(name: str) -> Any:
 
 # Each folds the upper half onto the lower half, until one lane is left.
 lane_sum, lane_min, lane_max = map(_reduction, ("add", "min", "max"))
+
+
+@instruction
+def four_sums(vector: Vector, *_others: Vector) -> Description:
+    """The sums of the lanes of four vectors of floats, side by side. They share their shuffles."""
+
+    def halved(builder: ir.IRBuilder, first: ir.Value, second: ir.Value, run: int, count: int) -> ir.Value:
+        """Fold the upper half of each run of lanes onto its lower half."""
+        picks = [i for i in range(count) if i % run < run // 2]
+        return builder.fadd(
+            *(shuffle(builder, first, second, (i + by for i in picks)) for by in (0, run // 2))
+        )
+
+    def emit(builder: ir.IRBuilder, *values: ir.Value) -> ir.Value:
+        lanes = vector.lanes
+        left, right = (halved(builder, values[i], values[i + 1], lanes, 2 * lanes) for i in (0, 2))
+        sums = halved(builder, left, right, lanes // 2, 2 * lanes)
+        while (count := sums.type.count) > 4:
+            sums = halved(builder, sums, sums, count // 4, count)
+        return sums
+
+    return Vector(vector.dtype, 4), emit
 
 
 @instruction

@@ -176,13 +176,13 @@ def merge_found(job: Collecting, query: int, found: int) -> None:
 
 
 @lean
-def verify(job: Collecting, slot: int, count: int, must_fetch: bool) -> None:
+def verify(job: Collecting, slot: int, count: int) -> None:
     """Move the slot's first `count` rows, and their copies, into the answers if they belong there."""
     answers, members, pending = job.answers, job.members, job.pending
     query, k = pending.slots[slot].query, answers.ids.shape[1]
     rows, measured = at(pending.rows, slot), at(pending.highs, slot)
     for i in range(count):
-        if must_fetch and i + _FETCH_AHEAD < count:
+        if i + _FETCH_AHEAD < count:
             _fetch(job, rows[i + _FETCH_AHEAD])
         distance = _exact_distance(job, slot, rows[i])
         measured[i] = distance if distance == distance else math.inf  # NaN would leave places unfilled.
@@ -261,13 +261,13 @@ def settle(job: Collecting, slot: int) -> None:
             lows[likely], rows[likely] = low, row
             likely += low <= pivot
         _fetch_first(job, slot, likely)
-        verify(job, slot, likely, True)
+        verify(job, slot, likely)
         _limit_to_answers(job, state)
         for i in range(likely):
             lows[i] = math.nan
         count = _drop_beyond_limit(job, slot)
         _fetch_first(job, slot, count)
-    verify(job, slot, count, True)
+    verify(job, slot, count)
     _limit_to_answers(job, state)
     state.count = 0
 

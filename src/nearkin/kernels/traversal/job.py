@@ -44,6 +44,7 @@ class RowLayout(NamedTuple):
     tree: Tree
     point_error: float
     is_monotone: bool  # whether the filter's order is the metric's, so that upper bounds carry over
+    glance: int = 0  # the plug-in that filters rows that have no codes
 
 
 class Job(NamedTuple):

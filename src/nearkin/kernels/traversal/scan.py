@@ -5,10 +5,10 @@ import math
 import numpy as np
 from numba import int64, uint8, uint32
 
-from nearkin.kernels.filters.tiles import STRIP_ROWS
+from nearkin.kernels.filters.glances import GLANCE_ROWS, call_glance
 from nearkin.kernels.metrics.distances import LANES
 from nearkin.kernels.metrics.points import Rows, embed_vector, fetch, read_vector
-from nearkin.kernels.runtime.compiler import inline
+from nearkin.kernels.runtime.compiler import inline, lean
 from nearkin.kernels.runtime.hints import Pointer
 from nearkin.kernels.runtime.jit import lean_kernel, with_fixed_types
 from nearkin.kernels.runtime.pointers import at, by_reference, is_set, pointing_to, prefetch
@@ -21,10 +21,48 @@ from nearkin.kernels.traversal.visit import visit
 _GROUPS = MOST_SLOTS // LANES
 
 
+@lean
+def _visit_uncoded(job: Job, first: int, last: int, visitor_count: int) -> None:
+    """Glance at the rows in these places, or else verify them all. With no list of rows, a place is a row."""
+    layout, batch, is_live = job.layout, job.batch, job.members.is_live
+    listed, strip, room = (
+        layout.leaves.rows,
+        at(batch.selected.rows),
+        at(batch.vectors, batch.vectors.shape[0] - 1),
+    )
+    # All visitors take each strip in turn, while it is in the cache.
+    step = min(128, 12 + 20_000 // layout.rows.data.shape[1]) & -GLANCE_ROWS
+    for start in range(first, last, step):
+        count = 0
+        for place in range(start, min(start + step, last)):
+            row = strip[count] = listed[place] if listed.size else place
+            count += is_live.size == 0 or is_live[row]
+            if listed.size:
+                fetch(layout.rows, row)
+        store(strip, count, splat(strip[0], GLANCE_ROWS))
+        for i in range(0 if is_set(at(job.stop)) else visitor_count):
+            slot = int64(batch.visitors[i])
+            lows, highs, rows = collector.free_places(job, slot)
+            if layout.glance:
+                added = call_glance(
+                    layout.glance, at(layout.rows.data), layout.space.width, strip, count,
+                    at(batch.vectors, slot), room, job.pending.slots[slot].limit, lows, highs, rows,
+                )  # fmt: skip
+                collector.offer(job, slot, added, True)
+            else:
+                for j in range(count):
+                    rows[j] = strip[j]
+                collector.verify(job, slot, count)
+
+
 @inline
 def _visit_and_note_limits(job: Job, leaf: int, visitor_count: int) -> None:
     visitors, limits = at(job.batch.visitors), at(job.batch.limits)
-    visit(job, leaf, visitor_count)
+    if job.layout.coder.tile:
+        visit(job, leaf, visitor_count)
+    else:
+        first = job.layout.leaves.starts[leaf]
+        _visit_uncoded(job, first, first + job.layout.leaves.counts[leaf], visitor_count)
     for i in range(visitor_count):
         limits[visitors[i]] = job.pending.slots[uint32(visitors[i])].limit
 
@@ -84,21 +122,6 @@ def _descend(job: Job, size: int) -> None:
 
 
 @inline
-def _verify_every_row(job: Job, size: int) -> None:
-    """Or only those that the leaves list, if they list any."""
-    listed, total = job.layout.leaves.rows, job.members.live_count
-    # Several queries take each strip in turn, while it is in the cache.
-    step = min(STRIP_ROWS, 16 + 300_000 // job.layout.rows.data.shape[1]) if size > 1 else STRIP_ROWS
-    for start in range(0, total, step):
-        count = min(step, total - start)
-        for slot in range(0 if is_set(at(job.stop)) else size):
-            rows = collector.free_places(job, slot)[2]
-            for i in range(count):
-                rows[i] = listed[start + i] if listed.size else start + i
-            collector.verify(job, slot, count, slot == 0)
-
-
-@inline
 def load_query(job: Job, queries: Rows, slot: int, query: int) -> None:
     layout, batch = job.layout, job.batch
     batch.is_regular[slot] = read_vector(layout.space, queries, query, at(batch.vectors, slot))
@@ -132,10 +155,10 @@ def search(job: Job, queries: Rows, order: np.ndarray, homes: np.ndarray) -> Non
             if layout.tree.nodes.size:
                 keys = at(batch.keys, MOST_KEYS)
                 batch.homes[slot] = homes[first + slot] if homes.size else home_leaf(layout.tree.nodes, keys)
-        if layout.coder.tile == 0:
-            _verify_every_row(job, size)
-        elif layout.tree.nodes.size:
+        if layout.tree.nodes.size:
             _descend(job, size)
+        elif layout.coder.tile == 0:
+            _visit_uncoded(job, 0, job.members.live_count, size)
         else:
             for leaf in range(layout.leaves.starts.size):
                 visit(job, leaf, size)

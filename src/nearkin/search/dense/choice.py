@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from nearkin.kernels.filters.tiles import BYTE_DOT, SHORT_DOT
+from nearkin.kernels.filters.tiles import BYTE_DOT, MOST_COLUMNS, SHORT_DOT
 from nearkin.kernels.traversal.tree import MOST_KEYS
 from nearkin.search.arrays import is_read_only_map
 from nearkin.search.dense.layout import SCAN_LEAF_ROWS, choose_step, code_bytes
@@ -20,9 +20,32 @@ type Method = Literal["auto", "scan", "tree"]
 _BY_EFFORT = ("loop", "scan", "tree")
 
 
+def _effort(plan: Plan) -> tuple[int, bool, bool]:
+    is_filtered_best = plan.glances if plan.method == "loop" else not plan.glances
+    return _BY_EFFORT.index(plan.method), is_filtered_best, plan.has_fine_codes
+
+
 def improves_on(plan: Plan, built: Plan) -> bool:
-    effort, built_effort = _BY_EFFORT.index(plan.method), _BY_EFFORT.index(built.method)
-    return (effort, plan.has_fine_codes) > (built_effort, built.has_fine_codes)
+    return _effort(plan) > _effort(built)
+
+
+def _verify_row(matrix: np.ndarray) -> float:
+    return 12 + 0.25 * matrix.shape[1]
+
+
+def _glance_row(metric: Metric, matrix: np.ndarray) -> float:
+    has_glance = metric.formula and metric.formula.glance and matrix.shape[1] <= MOST_COLUMNS
+    return (
+        1.8 + matrix.shape[1] * (0.022 if matrix.dtype == np.float32 else 0.045) if has_glance else math.inf
+    )
+
+
+def loop_plan(metric: Metric, matrix: np.ndarray, rows: int, query_count: int, k: int, reason: str) -> Plan:
+    """Read some of the rows as they are stored. Only a job of some size is worth compiling a glance for."""
+    verifying = rows * _verify_row(matrix)
+    glancing = rows * _glance_row(metric, matrix) + k * (50 + 2 * _verify_row(matrix))
+    glances = glancing < verifying and query_count * len(matrix) > 5000
+    return Plan("loop", reason, (glancing if glances else verifying) / 1e9, glances=glances)
 
 
 def _leaf_rows(dimension: float, rows: int, width: int, k: int) -> int:
@@ -36,14 +59,17 @@ def choose(
 ) -> Plan:
     """`query_count` includes earlier searches, so that an index in steady use earns its tree."""
     (rows, width), step = matrix.shape, choose_step(metric, matrix)
-    verify_row = 12 + 0.25 * width
+    verify_row = _verify_row(matrix)
     loop = rows * verify_row
     if step is None:
         return Plan("loop", "this metric has no filter", loop / 1e9)
     collect, tiles = 150 + k * (50 + verify_row), rows * (0.05 + 0.0025 * code_bytes(step, width))
     scan_build = 60_000 + 270 * width + rows * (25 + 0.5 * width)
-    if method == "auto" and query_count * (loop - tiles - k * verify_row) < scan_build:
-        return Plan("loop", "the search is too small to repay coding the rows", loop / 1e9)
+    uncoded = loop_plan(
+        metric, matrix, rows, query_count, k, "the search is too small to repay coding the rows"
+    )
+    if method == "auto" and query_count * (uncoded.query_seconds * 1e9 - tiles - k * verify_row) < scan_build:
+        return uncoded
     if not step.norm:
         return Plan("scan", "boxes cannot bound this metric, so it has no tree", (tiles + collect) / 1e9)
     tree_build = 200_000 + rows * (14 + 3 * min(width, MOST_KEYS))
@@ -78,15 +104,27 @@ def choose(
     reason = "it was asked for" if method == "tree" else f"{finding}: a tree can skip rows"
     # In few dimensions, neighbours lie close together even by the measure of a leaf.
     is_fine |= may_refine and shape.dimension < 6 and width <= 128
-    return Plan("tree", reason, (tree + collect) / 1e9, _leaf_rows(shape.dimension, rows, width, k), is_fine)
+    leaf_rows = _leaf_rows(shape.dimension, rows, width, k)
+    glancing = max(leaf_rows, visited_share * rows) * (10 + _glance_row(metric, matrix))
+    if (
+        shape.dimension < 6
+        and shape.contrast > 20
+        and width >= 16
+        and query_count * glancing < 2.5 * scan_build
+    ):
+        return Plan("tree", reason, (glancing + collect) / 1e9, leaf_rows // 2, glances=True)
+    return Plan("tree", reason, (tree + collect) / 1e9, leaf_rows, is_fine)
 
 
-def is_small_subset(plan: Plan | None, shape: tuple[int, ...], live: int, query_count: int, k: int) -> bool:
-    """Whether verifying every live row takes less than picking them out of the codes."""
-    rows, width = shape
-    passed = rows
-    if plan and plan.leaf_rows and width <= 8:  # A tree stops where it has found k of them.
-        passed = min(rows, 4 * (plan.leaf_rows + k * rows // live))
+def is_small_subset(
+    plan: Plan | None, metric: Metric, matrix: np.ndarray, live: int, query_count: int, k: int
+) -> bool:
+    """Whether reading the live rows themselves takes less than picking them out of the codes."""
+    (passed, width), leaf_rows, sharing = matrix.shape, plan.leaf_rows if plan else 0, min(query_count, 200)
+    if leaf_rows and width <= 8:  # A tree stops where it has found k of them.
+        passed = min(passed, 4 * (leaf_rows + k * passed // live))
     picking = passed * 0.05 + min(passed * (0.1 + 0.025 * width), live * (10 + width))
-    visiting = (1 + passed / ((plan and plan.leaf_rows) or SCAN_LEAF_ROWS)) * (150 + width)
-    return (live - k) * (12 + 0.25 * width) < picking / min(query_count, 200) + visiting + 100 * k
+    visiting = (1 + passed / (leaf_rows or SCAN_LEAF_ROWS)) * (150 + width)
+    fetching = live * (4 + 0.04 * width * matrix.itemsize)
+    reading = live * min(_verify_row(matrix), _glance_row(metric, matrix))
+    return fetching / sharing + reading < picking / sharing + visiting + 100 * k

@@ -7,6 +7,7 @@ import numpy as np
 
 from nearkin.kernels.filters import tiles
 from nearkin.kernels.filters.codes import CENTRE
+from nearkin.kernels.filters.glances import glance_at
 from nearkin.kernels.filters.leaves import FRAME_SAMPLE, NO_LEAVES, Coder, Leaves, encode_leaves
 from nearkin.kernels.filters.tiles import WORD_ROWS, Step
 from nearkin.kernels.metrics.points import Rows, reader
@@ -77,21 +78,41 @@ def unfiltered_layout(metric: Metric, matrix: np.ndarray) -> RowLayout:
     return RowLayout(metric.space, as_rows(matrix), _NO_CODER, NO_LEAVES, NO_TREE, 0.0, False)
 
 
+def uncoded_layout(metric: Metric, matrix: np.ndarray, tree_leaf_rows: int, threads: int) -> RowLayout:
+    """For glancing at the rows, under a tree unless `tree_leaf_rows` is 0."""
+    assert metric.formula is not None
+    layout = unfiltered_layout(metric, matrix)._replace(
+        glance=glance_at(metric.formula.glance, matrix.dtype).address
+    )
+    if not tree_leaf_rows:
+        return layout
+    tree, leaf_rows = _tree_leaves(
+        metric, matrix, np.arange(len(matrix), dtype=np.int32), 2, tree_leaf_rows, threads
+    )
+    return layout._replace(tree=tree, leaves=Leaves._make(leaf_rows + NO_LEAVES[3:]))
+
+
+def _tree_leaves(
+    metric: Metric, matrix: np.ndarray, picks: np.ndarray, norm: float, leaf_rows: int, threads: int
+) -> tuple[Tree, tuple[np.ndarray, ...]]:
+    tree, homes = grow_tree(metric.space, as_rows(matrix), picks, norm, leaf_rows, threads)
+    counts = np.bincount(homes, minlength=len(tree.nodes))
+    starts, order = sort_by_leaf(picks, homes, counts, WORD_ROWS)
+    return tree, (starts, counts, order)
+
+
 def coded_layout(
     metric: Metric, matrix: np.ndarray, picks: np.ndarray, step: Step, tree_leaf_rows: int, threads: int
 ) -> RowLayout:
     """Code the picked rows, under a tree unless `tree_leaf_rows` is 0."""
     if tree_leaf_rows:
-        tree, homes = grow_tree(metric.space, as_rows(matrix), picks, step.norm, tree_leaf_rows, threads)
-        counts = np.bincount(homes, minlength=len(tree.nodes))
-        starts, order = sort_by_leaf(picks, homes, counts, WORD_ROWS)
-    else:
-        # Shuffled, so that rows sorted towards a query do not each improve on the last.
-        starts = np.arange(0, len(picks), SCAN_LEAF_ROWS)
-        starts = starts[np.argsort(np.arange(len(starts)) * 0.618034 % 1)]
-        tree, order = NO_TREE._replace(norm=float(step.norm)), picks
-        counts = np.minimum(len(picks) - starts, SCAN_LEAF_ROWS)
-    return code_leaves(metric, matrix, step, tree, (starts, counts, order), threads)
+        tree, leaf_rows = _tree_leaves(metric, matrix, picks, step.norm, tree_leaf_rows, threads)
+        return code_leaves(metric, matrix, step, tree, leaf_rows, threads)
+    # Shuffled, so that rows sorted towards a query do not each improve on the last.
+    starts = np.arange(0, len(picks), SCAN_LEAF_ROWS)
+    starts = starts[np.argsort(np.arange(len(starts)) * 0.618034 % 1)]
+    counts, no_tree = np.minimum(len(picks) - starts, SCAN_LEAF_ROWS), NO_TREE._replace(norm=float(step.norm))
+    return code_leaves(metric, matrix, step, no_tree, (starts, counts, picks), threads)
 
 
 def code_leaves(

@@ -15,13 +15,14 @@ from nearkin.kernels.traversal.job import MOST_SLOTS, Batch, Job, RowLayout
 from nearkin.kernels.traversal.scan import search
 from nearkin.kernels.traversal.tree import MOST_KEYS, MOST_LEVELS
 from nearkin.search.arrays import aligned_empty, aligned_zeros
-from nearkin.search.dense.choice import Method, choose, improves_on, is_small_subset
+from nearkin.search.dense.choice import Method, choose, improves_on, is_small_subset, loop_plan
 from nearkin.search.dense.layout import (
     are_whole,
     as_rows,
     choose_step,
     coded_layout,
     distinct_rows,
+    uncoded_layout,
     unfiltered_layout,
 )
 from nearkin.search.dense.tree import NO_PICKS, order_queries
@@ -108,10 +109,14 @@ class DenseSearcher(SegmentSearcher):
     def _build(self, plan: Plan, threads: int) -> tuple[RowLayout, np.ndarray]:
         metric, matrix = self._metric, self._matrix
         step = choose_step(metric, matrix)
+        if plan.glances and plan.method == "loop":
+            return uncoded_layout(metric, matrix, 0, threads), NO_PICKS
         if step is None or plan.method == "loop":
             return unfiltered_layout(metric, matrix), NO_PICKS
         step = SHORT_DOT if plan.has_fine_codes and step.norm == 2 else step
         picks, next_copy = distinct_rows(matrix)
+        if plan.glances and not next_copy.size:
+            return uncoded_layout(metric, matrix, plan.leaf_rows, threads), NO_PICKS
         return coded_layout(metric, matrix, picks, step, plan.leaf_rows, threads), next_copy
 
     def _prepare(self, queries: np.ndarray, k: int, later_queries: int, threads: int) -> _Built:
@@ -123,23 +128,26 @@ class DenseSearcher(SegmentSearcher):
             self._reconsider_at = max(self._reconsider_at, 2 * seen)
             return self._built
 
-    def _listing(self, members: Members) -> _Built:
-        """Verify the live rows, and no others."""
-        listed = NO_LEAVES._replace(rows=np.flatnonzero(members.is_live).astype(np.int32))
-        plan = Plan(
-            "loop", "few rows are allowed", members.live_count * (12 + self._matrix.shape[1] / 4) / 1e9
-        )
-        return plan, unfiltered_layout(self._metric, self._matrix)._replace(leaves=listed), NO_PICKS
+    def _listing(self, members: Members, query_count: int, k: int) -> _Built:
+        """Read the live rows, and no others."""
+        metric, matrix = self._metric, self._matrix
+        plan = loop_plan(metric, matrix, members.live_count, query_count, k, "few rows are allowed")
+        layout = uncoded_layout(metric, matrix, 0, 1) if plan.glances else unfiltered_layout(metric, matrix)
+        listed = NO_LEAVES._replace(rows=members.is_live.nonzero()[0].astype(np.int32))
+        return plan, layout._replace(leaves=listed), NO_PICKS
 
     def _ready(self, request: Request, members: Members) -> _Built:
         (count, k), built, later = request.answers.ids.shape, self._built, request.later_queries
         plan = built[0] if built else None
-        if members.select and is_small_subset(plan, self._matrix.shape, members.live_count, count + later, k):
-            return self._listing(members)
+        if members.select and is_small_subset(
+            plan, self._metric, self._matrix, members.live_count, count + later, k
+        ):
+            return self._listing(members, count, k)
         if built is None or self._queries_seen + count + later >= self._reconsider_at:
             built = self._prepare(request.queries, k, later, request.threads)
-        self._queries_seen += count
-        return self._listing(members) if members.select and built[0].method == "loop" else built
+        # A glance waits for memory, so it takes as long for one query as for several.
+        self._queries_seen += max(count, 6) if built[0].glances else count
+        return self._listing(members, count, k) if members.select and built[0].method == "loop" else built
 
     @cached_property
     def _granule(self) -> float:

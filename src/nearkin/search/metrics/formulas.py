@@ -8,7 +8,7 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearkin.kernels.filters import ratios, tiles
+from nearkin.kernels.filters import glances, ratios, tiles
 from nearkin.kernels.metrics import distances, points
 from nearkin.kernels.metrics.distances import LANES
 from nearkin.kernels.runtime.jit import Plugin
@@ -32,15 +32,25 @@ class Formula:
     prepare: Plugin | None = None
     embed: Plugin | None = None
     point_width: int | None = None  # if the embedding changes the width
+    glance: glances.Glance | None = None  # the filter for rows that are not worth coding
     granule: float = 0.0  # see Scale; under a norm it holds only between rows of whole numbers
     exponent: float = 0.0
     tables: tuple[np.ndarray, ...] = ()
 
 
-_EUCLIDEAN = Formula(distances.euclidean, tiles.DOT, power=2, sparse_rule=sparse.SQUARES, granule=1)
+_EUCLIDEAN = Formula(
+    distances.euclidean, tiles.DOT, power=2, sparse_rule=sparse.SQUARES, glance=glances.SQUARES, granule=1
+)
 _MANHATTAN = Formula(distances.manhattan, tiles.SUM, sparse_rule=sparse.ABSOLUTES, granule=1)
 _CHEBYSHEV = Formula(distances.chebyshev, tiles.MAX, sparse_rule=sparse.UNFILTERED, granule=1)
-_COSINE = Formula(distances.cosine, tiles.DOT, 2.0, prepare=points.unit_length, sparse_rule=sparse.COSINE)
+_COSINE = Formula(
+    distances.cosine,
+    tiles.DOT,
+    2.0,
+    prepare=points.unit_length,
+    sparse_rule=sparse.COSINE,
+    glance=glances.CHORD,
+)
 # The divergence is at least log(2) / 2 times the squared distance between the rows' square roots.
 _JENSEN_SHANNON = Formula(
     distances.jensen_shannon, tiles.DOT, math.sqrt(2 / math.log(2)), power=2, is_monotone=False,
@@ -77,7 +87,7 @@ def _minkowski(width: int, p: float, w: ArrayLike | None = None) -> Formula:
     with np.errstate(over="ignore"):
         scales = np.where(weights > 0, weights ** (1 / p), 0.0)
     formula = replace(formula, distance=distances.weighted_minkowski, embed=points.scaled_columns)
-    return replace(formula, tables=(weights, scales), sparse_rule=None, granule=0)
+    return replace(formula, tables=(weights, scales), sparse_rule=None, glance=None, granule=0)
 
 
 def _standardised(width: int, V: ArrayLike) -> Formula:
@@ -126,9 +136,11 @@ FORMULAS: dict[str, Callable[..., Formula | None]] = {
     "seuclidean": _standardised,
     "mahalanobis": _mahalanobis,
     "cosine": lambda width: _COSINE,
-    "correlation": lambda width: replace(_COSINE, prepare=points.centred_unit_length, sparse_rule=None),
+    "correlation": lambda width: replace(
+        _COSINE, prepare=points.centred_unit_length, sparse_rule=None, glance=None
+    ),
     "inner_product": lambda width: Formula(
-        distances.inner_product, tiles.PRODUCT, sparse_rule=sparse.PRODUCT
+        distances.inner_product, tiles.PRODUCT, sparse_rule=sparse.PRODUCT, glance=glances.PRODUCT
     ),
     "haversine": _haversine,
     "hamming": lambda width: Formula(
