@@ -24,7 +24,8 @@ lazy from nearkin.files.read import read_table
 lazy from nearkin.report.page import write_report
 lazy from nearkin.saving.file import load, save
 lazy from nearkin.search.index import Index
-lazy from nearkin.tables.estimators import TableClassifier, TableRegressor, TableWarning
+lazy from nearkin.tables.base import TableWarning
+lazy from nearkin.tables.estimators import TableClassifier, TableRegressor
 lazy from nearkin.tables.matching.neighbors import TableNeighbors
 lazy from nearkin.tables.results import Explanation
 lazy from nearkin.tables.transformers import TableEncoder, TableImputer

@@ -59,3 +59,17 @@ def test_a_large_table_stops_once_enough_rows_are_scored(monkeypatch):
     table, textbook = {"x": x, "y": 2 * x}, Settings(textbook=True)
     assert len(held_out.evaluate(table, "y", textbook).truth) == 40
     assert len(held_out.evaluate(table, "y", textbook, folds=5).truth) == 100
+
+
+def test_weights_count_in_the_scores_and_the_guess():
+    rng = np.random.default_rng(0)
+    y = rng.random(90) < 0.3
+    table = {"x": rng.random(90), "w": np.where(y, 9.0, 1.0) * (np.arange(90) >= 10), "y": y}
+    result = held_out.evaluate(table, "y", weight="w", folds=2)
+    weights = np.where(result.truth.astype(bool), 9.0, 1.0)
+    assert result.rows == 80
+    assert result.scores["accuracy"] == pytest.approx(
+        np.average(result.truth == result.predicted, weights=weights)
+    )
+    assert result.scores["baseline"]["accuracy"] == pytest.approx(np.average(result.truth, weights=weights))
+    assert [column.name for column in result.model.columns if column.used] == ["x"]

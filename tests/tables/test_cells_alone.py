@@ -9,8 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tables.cell_helpers import decide, later, seconds
 
-from nearkin import TableRegressor
-from nearkin.tables.estimators import TableWarning
+from nearkin import TableRegressor, TableWarning
 from nearkin.tables.table import CellError, Spelling
 
 TRAINING = {

@@ -6,8 +6,7 @@ import pytest
 from sklearn.metrics import get_scorer
 
 import nearkin
-from nearkin import TableClassifier, TableRegressor
-from nearkin.tables.estimators import TableWarning
+from nearkin import TableClassifier, TableRegressor, TableWarning
 
 
 def test_a_target_left_in_the_table_does_not_predict_itself(iris):

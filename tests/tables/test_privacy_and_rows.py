@@ -12,6 +12,7 @@ import pytest
 import nearkin
 from nearkin import TableClassifier, TableRegressor
 from nearkin.evaluation import training
+from nearkin.tables import screening
 from nearkin.tables.growing import with_rows
 from nearkin.tables.settings import Settings
 from nearkin.tables.table import as_table
@@ -96,3 +97,16 @@ def test_a_leak_through_numeric_codes_is_named():
     )
     model = TableClassifier().fit(X, X.status % 3)
     assert [each.column for each in model.findings_ if each.kind == "leak"] == ["status"]
+
+
+def test_a_table_too_wide_to_hold_is_screened(monkeypatch, tmp_path):
+    monkeypatch.setattr(screening, "MOST_COLUMNS", 5)
+    monkeypatch.setattr(screening, "MOST_VALUES", 1)
+    X = np.random.default_rng(0).random((300, 40))
+    y = X[:, 7] + X[:, 30] > 1
+    nearkin.save(TableClassifier().fit(X[:200], y[:200]), tmp_path / "model")
+    model = nearkin.load(tmp_path / "model")
+    assert model.score(X[200:], y[200:]) > 0.9
+    for each in (model, model.partial_fit(X[200:], y[200:]).retune()):
+        assert {"x7", "x30"} <= (used := {column.name for column in each.columns_ if column.used})
+        assert len(used) == 5

@@ -11,8 +11,7 @@ import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import nearkin
-from nearkin import TableClassifier, TableRegressor
-from nearkin.tables.estimators import TableWarning
+from nearkin import TableClassifier, TableRegressor, TableWarning
 
 
 @parametrize_with_checks([TableClassifier(), TableRegressor()])

@@ -9,7 +9,7 @@ import numpy as np
 from nearkin.evaluation.entities import repeated_entity
 from nearkin.evaluation.folds import Split, forward_splits, shuffled_splits
 from nearkin.evaluation.scores import class_scores, inflation, number_scores, score_findings
-from nearkin.evaluation.training import Training
+from nearkin.evaluation.training import Training, weights_in
 from nearkin.tables.explaining import explain
 from nearkin.tables.model import TableModel
 from nearkin.tables.settings import Settings
@@ -32,6 +32,7 @@ class _Scored(NamedTuple):
     truth: np.ndarray
     predicted: np.ndarray
     guess: np.ndarray
+    weights: np.ndarray
     mistakes: list[Mistake]
     findings: list[Finding]
 
@@ -58,15 +59,15 @@ def _codes(labels: np.ndarray, classes: list[Any]) -> np.ndarray:
     return codes
 
 
-def _score(model: TableModel, rows: Table, truth: np.ndarray, learned: np.ndarray) -> _Scored:
-    """Predict `rows`. The constant guess comes from `learned`, the answers that the model has seen."""
+def _score(model: TableModel, rows: Table, truth: np.ndarray, weights: np.ndarray | None) -> _Scored:
+    """Predict `rows`. The constant guess comes from the rows that the model learned from."""
     prediction = model.predict(rows, probabilities=False)
     if model.classes is None:
-        guess = learned.mean()
+        guess = np.average(model.y, weights=model.store.weights)
         badness = np.abs(prediction.values - truth)
     else:
         classes = model.classes.tolist()
-        guess = classes[np.bincount(_codes(learned, classes)).argmax()]
+        guess = classes[np.bincount(model.y, model.store.weights).argmax()]
         badness = np.zeros(len(rows))
         wrong = np.flatnonzero(prediction.values != truth)[: 1 + _MOST_SHARES // len(classes)]
         if len(wrong):  # The worst mistakes are the surest ones.
@@ -77,9 +78,11 @@ def _score(model: TableModel, rows: Table, truth: np.ndarray, learned: np.ndarra
         Mistake(badness[row], rows.take(slice(row, row + 1)), truth[row], explanation)
         for row, explanation in zip(worst, explanations, strict=True)
     ]
-    return _Scored(
-        truth, prediction.values, np.full(len(truth), guess, truth.dtype), mistakes, prediction.findings
+    guesses, weights = (
+        np.full(len(truth), guess, truth.dtype),
+        np.ones(len(truth)) if weights is None else weights,
     )
+    return _Scored(truth, prediction.values, guesses, weights, mistakes, prediction.findings)
 
 
 def _splits(training: Training, model: TableModel, folds: int) -> tuple[list[Split], str]:
@@ -122,7 +125,8 @@ def _cross_validate(
                 f"With {len(test):,} of {len(training.labelled):,} rows held out: {error}"
             ) from error
         rows = training.table.take(test)
-        parts.append(_score(fitted, rows, values[test], values[train])._replace(findings=[]))
+        weights = None if training.weights is None else training.weights[test]
+        parts.append(_score(fitted, rows, values[test], weights)._replace(findings=[]))
     return parts, method + f" ({needed} of {len(splits)} folds were enough)" * (needed < len(splits))
 
 
@@ -130,8 +134,15 @@ def _test(training: Training, model: TableModel, test: Table) -> _Scored:
     truth = model.read_target(test)
     if not truth.known.any():
         raise ValueError(f"No row of the test table has a value for {model.target!r}.")
-    learned = training.target.values[training.labelled]
-    scored = _score(model, test.take(truth.known), truth.values[truth.known], learned)
+    weights = weights_in(test, training.weight and test.lookup(training.weight), model.settings, truth.known)
+    if weights is not None and not weights.any():
+        raise ValueError(f"Every row of the test table has a weight of zero in {training.weight!r}.")
+    scored = _score(
+        model,
+        test.take(truth.known),
+        truth.values[truth.known],
+        None if weights is None else weights[truth.known],
+    )
     findings = [
         Finding(f.kind, f.column, f"Test rows: {f.message}", f.count)
         for f in truth.findings + scored.findings
@@ -144,11 +155,13 @@ def _test(training: Training, model: TableModel, test: Table) -> _Scored:
 
 
 def _scores(parts: list[_Scored], model: TableModel) -> dict[str, Any]:
-    truth, predicted, guess = (np.concatenate([part[i] for part in parts]) for i in range(3))
+    truth, predicted, guess, weights = (np.concatenate([part[i] for part in parts]) for i in range(4))
     if model.classes is None:
-        return number_scores(truth, predicted, guess)
+        return number_scores(truth, predicted, guess, weights)
     classes = model.classes.tolist()
-    return class_scores(_codes(truth, classes), _codes(predicted, classes), _codes(guess, classes), classes)
+    return class_scores(
+        _codes(truth, classes), _codes(predicted, classes), _codes(guess, classes), classes, weights
+    )
 
 
 def _grouped(training: Training, model: TableModel, folds: int | None) -> dict[str, Any] | None:
@@ -173,6 +186,7 @@ def evaluate(
     test: Any = None,
     group: str | None = None,
     time: str | None = None,
+    weight: str | None = None,
     folds: int | None = None,
     progress: Callable[[float], None] = lambda share: None,
 ) -> Evaluation:
@@ -186,10 +200,11 @@ def evaluate(
     test : a table to score on, in place of cross-validation
     group : a column whose rows are held out together, such as a patient's
     time : a column by which later rows are predicted from earlier ones
+    weight : a column of sample weights, which count in learning and in the scores
     folds : how many folds to score. By default 5, or fewer once 20,000 rows are scored.
     progress : called with the share of the work that is done
     """
-    training = Training(data, target, settings or Settings(), group, time)
+    training = Training(data, target, settings or Settings(), group, time, weight)
     model = training.fit()
     if test is None:
         parts, method = _cross_validate(training, model, folds, progress)

@@ -10,30 +10,44 @@ from nearkin.voting.scores import accuracy, balanced_accuracy, mae, r2, rmse
 MAX_MATRIX_CLASSES = 1000
 
 
-def _interval(share: float, rows: int) -> list[float]:
+def _interval(share: float, rows: float) -> list[float]:
     """Wilson's 95% interval."""
     z2 = 1.96**2 / rows
     spread = float(np.sqrt(z2 * share * (1 - share) + z2**2 / 4))
     return [min(1.0, max(0.0, (share + z2 / 2 + sign * spread) / (1 + z2))) for sign in (-1, 1)]
 
 
-def _accuracies(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
-    return {"accuracy": accuracy(truth, predicted), "balanced_accuracy": balanced_accuracy(truth, predicted)}
+def _accuracies(truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None) -> dict[str, float]:
+    return {
+        "accuracy": accuracy(truth, predicted, weights),
+        "balanced_accuracy": balanced_accuracy(truth, predicted, weights),
+    }
 
 
 def class_scores(
-    truth: np.ndarray, predicted: np.ndarray, guess: np.ndarray, classes: list[Any]
+    truth: np.ndarray,
+    predicted: np.ndarray,
+    guess: np.ndarray,
+    classes: list[Any],
+    weights: np.ndarray | None = None,
 ) -> dict[str, Any]:
-    """Labels come as positions in `classes`. In `confusion`, a row is a true class."""
+    """Labels come as positions in `classes`. In `confusion`, a row is a true class.
+
+    The weights count in the accuracies. The figures by class count rows.
+    """
     size, right = len(classes), truth == predicted
     actual, called, found = (np.bincount(v, minlength=size) for v in (truth, predicted, truth[right]))
+    # Unequal weights leave the evidence of fewer rows.
+    evidence = (
+        len(truth) if weights is None else (shares := weights / weights.max()).sum() ** 2 / (shares @ shares)
+    )
     confusion = None
     if size <= MAX_MATRIX_CLASSES:
         confusion = np.bincount(truth * size + predicted, minlength=size**2).reshape(size, size).tolist()
     return {
-        **_accuracies(truth, predicted),
-        "accuracy_interval": _interval(float(right.mean()), len(right)),
-        "baseline": _accuracies(truth, guess),
+        **_accuracies(truth, predicted, weights),
+        "accuracy_interval": _interval(accuracy(truth, predicted, weights), evidence),
+        "baseline": _accuracies(truth, guess, weights),
         "classes": [
             {
                 "label": label,
@@ -49,12 +63,18 @@ def class_scores(
     }
 
 
-def _errors(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
-    return {"r2": r2(truth, predicted), "mae": mae(truth, predicted), "rmse": rmse(truth, predicted)}
+def _errors(truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None) -> dict[str, float]:
+    return {
+        "r2": r2(truth, predicted, weights),
+        "mae": mae(truth, predicted, weights),
+        "rmse": rmse(truth, predicted, weights),
+    }
 
 
-def number_scores(truth: np.ndarray, predicted: np.ndarray, guess: np.ndarray) -> dict[str, Any]:
-    return {**_errors(truth, predicted), "baseline": _errors(truth, guess)}
+def number_scores(
+    truth: np.ndarray, predicted: np.ndarray, guess: np.ndarray, weights: np.ndarray | None = None
+) -> dict[str, Any]:
+    return {**_errors(truth, predicted, weights), "baseline": _errors(truth, guess, weights)}
 
 
 def beats_guessing(scores: dict[str, Any]) -> bool:

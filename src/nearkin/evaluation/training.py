@@ -11,6 +11,7 @@ from nearkin.tables import fitting, growing
 from nearkin.tables.columns.target import read_column, read_target
 from nearkin.tables.model import TableModel
 from nearkin.tables.settings import Settings
+from nearkin.tables.store import checked_weights
 from nearkin.tables.table import Table, as_table
 
 _TUNING_SPLITS = 3
@@ -27,15 +28,38 @@ def _time_splits(times: np.ndarray, rows: np.ndarray) -> list[Split] | None:
     return [(rows[train], rows[test]) for train, test in forward_splits(times[rows], _TUNING_SPLITS)] or None
 
 
+def weights_in(table: Table, name: str | None, settings: Settings, labelled: np.ndarray) -> np.ndarray | None:
+    """The sample weights in that column. Rows without a label need none."""
+    if name is None:
+        return None
+    return checked_weights(np.where(labelled, read_column(table, name, settings), 0), table)
+
+
 class Training:
-    """`group` and `time` name columns. Tuning keeps each group together, or only looks back in time."""
+    """`group` and `time` name columns. Tuning keeps each group together, or only looks back in time.
+
+    `weight` names the column of sample weights.
+    """
 
     def __init__(
-        self, data: Any, target: str, settings: Settings, group: str | None = None, time: str | None = None
+        self,
+        data: Any,
+        target: str,
+        settings: Settings,
+        group: str | None = None,
+        time: str | None = None,
+        weight: str | None = None,
     ) -> None:
         self.table = as_table(data)
         self.target = read_target(self.table, self.table.find(target), settings)
-        self.labelled = np.flatnonzero(self.target.known)
+        self.weight = None if weight is None else self.table.find(weight)
+        if self.weight == self.target.name:
+            raise ValueError(f"{self.weight!r} is the target, so it cannot also weigh the rows.")
+        settings = settings if self.weight is None else settings.keeping_aside(self.weight)
+        self.weights = weights_in(self.table, self.weight, settings, self.target.known)
+        self.labelled = np.flatnonzero(self.target.known & (self.weights != 0))
+        if self.target.known.any() and not len(self.labelled):
+            raise ValueError(f"Every row has a weight of zero in {self.weight!r}.")
         self.group = None if group is None else self.table.find(group)
         self.time = None if time is None else self.table.find(time)
         if self.group is not None and self.time is not None:
@@ -73,9 +97,14 @@ class Training:
         numbers = np.full(len(self.table), np.nan)
         numbers[rows] = self.target.numbers[rows]
         model = fitting.fit(
-            self.table, self.target._replace(numbers=numbers), self.settings, *self.parting(rows)
+            self.table,
+            self.target._replace(numbers=numbers),
+            self.settings,
+            *self.parting(rows),
+            sample_weight=self.weights,
         )
-        split_by = {key: name for key, name in (("group", self.group), ("time", self.time)) if name}
+        roles = {"group": self.group, "time": self.time, "weight": self.weight}
+        split_by = {role: name for role, name in roles.items() if name}
         return _advised(replace(model, split_by=split_by))
 
     def parting(self, rows: np.ndarray) -> tuple[np.ndarray | None, list[Split] | None]:

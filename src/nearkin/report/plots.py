@@ -79,15 +79,18 @@ def plot_k(model: Any) -> Figure:
     if model.tuned.score_by_k is None:
         raise ValueError("This model's k was not tuned, so there are no scores to draw.")
     figure, axes = _canvas(6, 3.6)
-    scoring, chosen = str(model.choices["scoring"]), model.choices["n_neighbors"]
-    ks, scores = map(np.asarray, model.tuned.score_by_k)
-    axes.plot(ks, -scores if scoring.startswith("neg_") else scores, "o-", color=BLUE, markersize=4)
+    tuned, chosen = model.tuned, model.choices["n_neighbors"]
+    (ks, scores), name = model.tuned.score_by_k, tuned.scoring.removeprefix("neg_").replace("_", " ")
+    scores = -scores if tuned.scoring.startswith("neg_") else scores
+    if tuned.error_by_k is not None and model.settings.scoring is None:  # That is what chose k.
+        scores = tuned.error_by_k
+        name = "error of the probabilities" if model.labels else f"typical error in {model.target}"
+        name = f"{label(name, 34)} (less is better)"
+    axes.plot(ks, scores, "o-", color=BLUE, markersize=4)
     axes.axvline(chosen, color=GREY, linestyle="--", label=f"chosen: k = {chosen}")
-    axes.set(
-        xlabel="k, the number of neighbours", ylabel=label(scoring.removeprefix("neg_").replace("_", " "))
-    )
+    axes.set(xlabel="k, the number of neighbours", ylabel=name)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    if "accuracy" in scoring:
+    if "accuracy" in name:
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
     axes.legend()
     return figure

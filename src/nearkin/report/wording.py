@@ -123,7 +123,7 @@ def headline(evaluation: Evaluation) -> str:
 def score_grid(evaluation: Evaluation) -> Grid:
     scores = evaluation.scores
     baseline, grouped = scores["baseline"], scores.get("grouped")
-    new = grouped and f"  for a new {grouped['column']!r}"
+    new = f"  for a new {grouped['column']!r}" if grouped else ""
     if "r2" in scores:
         names = {"mae": "Average error", "rmse": "Root mean square error"}
         rows = [[name, amount(scores[key]), amount(baseline[key])] for key, name in names.items()]
@@ -194,13 +194,7 @@ def verdict(model: TableModel, explanation: Explanation) -> str:
     voters = count(int(np.count_nonzero(explanation.shares)), "neighbour")
     if model.classes is not None:
         share = explanation.shares[explanation.labels == explanation.prediction].sum()
-        said = f"{answer}, with {share:.0%} of the vote of {voters}."
-        if f"{share:.0%}" == f"{share + shift:.0%}":
-            return said
-        return (
-            f"{said} Given where this row lies among them, and how often such votes prove right, "
-            f"that is {share + shift:.0%} likely."
-        )
+        return f"{answer}, with {share:.0%} of the vote of {voters}."
     mean = float(explanation.prediction) - shift
     if (step := amount(abs(shift), beside=max(abs(mean), abs(mean + shift)))) == "0":
         return f"{answer}, the weighted mean of {voters}."

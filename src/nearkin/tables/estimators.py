@@ -20,7 +20,6 @@ from nearkin.search.arrays import Matrix
 from nearkin.tables import explaining, fitting, growing
 from nearkin.tables.arrow import is_number, to_numpy
 from nearkin.tables.base import TableEstimator, split_target, training_table, warn_of
-from nearkin.tables.base import TableWarning as TableWarning
 from nearkin.tables.columns.target import read_column, read_target
 from nearkin.tables.frames import frame_like, row_labels
 from nearkin.tables.model import TableModel

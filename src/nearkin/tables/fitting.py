@@ -22,6 +22,7 @@ from nearkin.tables.learning.spaces import build_space
 from nearkin.tables.learning.tuning import tune
 from nearkin.tables.learning.voter import answers_of, nearest_distances, new_index
 from nearkin.tables.model import TableModel
+from nearkin.tables.screening import screened
 from nearkin.tables.settings import Settings
 from nearkin.tables.store import Store, check_groups, checked_weights, group_table
 from nearkin.tables.table import Finding, Table, as_column
@@ -115,7 +116,7 @@ def _typed(
         raise ValueError(f"no row has a value for {target.name!r}, so there is nothing to learn from")
     others = table.select([name for name in table.names if name != target.name])
     labelled = others if target.known.all() else others.take(target.known)
-    typed = type_columns(labelled, settings, lesson, table, before)
+    typed = type_columns(labelled, settings, lesson, table, screened(labelled, lesson, settings, before))
     columns = [each.column for each in typed]
     if not any(column.used for column in columns):
         why = "".join(f"; {column.name!r} is left out: {column.note}" for column in columns[:5])

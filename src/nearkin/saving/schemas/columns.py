@@ -42,5 +42,6 @@ SCHEMAS = {
     "PresenceColumn": Schema("tables.columns.identifier:Presence", COLUMN),
     "IdentifierColumn": Schema("tables.columns.identifier:Identifier", COLUMN),
     "ConstantColumn": Schema("tables.columns.kinds:Constant", COLUMN),
+    "FaintColumn": Schema("tables.screening:Faint", COLUMN),
     "IgnoredColumn": Schema("tables.columns.kinds:Ignored", COLUMN),
 }
