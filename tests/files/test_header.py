@@ -99,3 +99,26 @@ def test_single_quotes_keep_what_they_hold(load):
 def test_apostrophes_are_not_quotes(load):
     table = [["'t Hooft", "O'Brien"], ["'90s", "dogs'"], ["a", "b"], ["c", "d"], ["e", "f"]]
     assert load(lines([["x", "y"], *table]), expected=("x",)).cells == table
+
+
+@pytest.mark.parametrize(
+    "headings",
+    [
+        [["Respondent", "Your age?", "Which pets?", "Which pets?", "Are you happy?"], OPTIONS],
+        [["", "About you", "", "", "Mood"], QUESTIONS, OPTIONS],
+        [
+            ["Q0", "Q1", "Q2", "Q3", "Q4"],
+            ["Who?", "Your age?", "A cat?", "A dog?", "Are you happy?"],
+            OPTIONS,
+        ],
+    ],
+)
+def test_no_row_of_a_tall_header_is_data(load, headings):
+    assert load(lines([*headings, *ANSWERS])).cells == ANSWERS
+
+
+@pytest.mark.parametrize(
+    "row", [["Paris", "unknown", "", "maybe"], ["Paris", "big", "?", "maybe"], ["", "<18", ">90", ""]]
+)
+def test_a_first_row_of_rare_values_is_data(load, row):
+    assert load(lines([HEADER, row, *ROWS])).cells == [row, *ROWS]

@@ -167,3 +167,14 @@ def test_a_row_that_is_short_in_the_middle_is_still_refused(load, row):
 def test_a_short_row_may_start_with_a_number_sign(load):
     table = [[f"#{i}", *row[1:]] for i, row in enumerate(with_last(lambda i: f"note {i}", 2))]
     assert load(left_off([[*HEADER, "comment"], *table])).cells == table
+
+
+def test_a_rare_value_does_not_make_a_row_short_in_the_middle(load):
+    table = with_last(lambda i: f"seen {i} times today", 2)
+    table[0], table[2] = ["Ayr", "unknown", "2.5", "y", ""], ["y", "20", "60", "n", ""]
+    assert load(left_off([[*HEADER, "comment"], *table])).cells == table
+
+
+def test_a_file_that_was_cut_off_is_refused(load):
+    with pytest.raises(ValueError, match="line 14 has 4 cells"):
+        load(lines([[*HEADER, "owner"], *([*row, f"Ann {i}"] for i, row in enumerate(ROWS)), ROWS[0]]))

@@ -12,6 +12,11 @@ TOP = 60  # The header is among these rows.
 _PLAIN = re.compile(r"[0-9]+(\.[0-9]+)?")
 _BRACKETED = re.compile(r"\(.*\)|\[.*\]")
 
+# What people put for a number that they do not have exactly.
+_EXCUSE = re.compile(
+    r"(?i)([<>≤≥~]=?|about|approx\.?|ca?\.|over|under) ?\d.*|unknown|missing|refused|not .*|tb[cd]"
+)
+
 
 class _Column(NamedTuple):
     counts: Counter[str]  # Of all the first rows, the header's too.
@@ -70,7 +75,8 @@ class Body:
         """A row's cells in the columns of numbers, unless one of them shows that the row is data."""
         words = [cell for cell, column in self._cells(row) if column.is_numeric]
         marker = len(set(words)) == 1 and words[0].isalpha() and len(words[0]) > 6  # Such as "missing".
-        return None if any(map(is_quantity, words)) or (marker and count_filled(row) == len(words)) else words
+        numeric = any(is_quantity(word) or _EXCUSE.fullmatch(word) for word in words)
+        return None if numeric or (marker and count_filled(row) == len(words)) else words
 
     def is_units(self, row: list[str], header: list[str]) -> bool:
         """Whether a row has short words, found nowhere below, in place of all its numbers."""
@@ -90,7 +96,12 @@ class Body:
         others = [(cell, column) for cell, column in self._cells(row) if column.values - {cell}]
         if any(column.counts[cell] > 1 + (cell in header) for cell, column in others):
             return False
-        strangers = sum(column.is_repeating and not column.is_numeric for _, column in others)
-        spans = any(cell and not name for cell, name in zip(row[1:], header[1:], strict=False))
-        signs = len(words) + strangers + (ticks if spans else 0)
-        return signs >= (2 if words or spans else 3) and (spans or count_filled(row) >= count_filled(header))
+        strangers = [cell for cell, column in others if column.is_repeating and not column.is_numeric]
+        if any(cell and not name for cell, name in zip(row[1:], header[1:], strict=False)):
+            return len(words) + len(strangers) + ticks >= 2
+        # Without headings that span columns, a row of rare values must not pass for one.
+        worded = any(
+            cell.endswith("?") or cell.count(" ") > 1 or cell in header for cell in words + strangers
+        )
+        enough = len(words) + len(strangers) >= 2 if worded else len(set(words)) >= 3
+        return enough and count_filled(row) >= count_filled(header)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
 from nearkin.files.layout.body import TOP, Body
@@ -10,6 +10,7 @@ from nearkin.files.layout.records import Record, count_expected, count_filled, d
 from nearkin.files.source import Source, check_width, excerpt
 
 HEAD = 200  # Rows that are examined.
+_MOST_HEADINGS = 4
 _RULE = re.compile(r"[-=:+| ]*(---|===)[-=:+| ]*")
 _RESPONSE = re.compile(r"(open-ended )?response", re.IGNORECASE)  # What surveys put below a plain question.
 _IMPORT_ID = re.compile(r"\{\W*ImportId\W*:")
@@ -49,14 +50,20 @@ def _joins(records: list[Record], i: int) -> bool:
     return i > 0 and records[i].line <= line + 1 + "".join(cells).count("\n")
 
 
+def _spanning(row: list[str]) -> list[str]:
+    """With a heading that is repeated across its columns only above the first of them."""
+    return [cell if cell != left else "" for left, cell in pairwise(["", *row])]
+
+
 def _is_survey(questions: list[str], row: list[str]) -> bool:
     """Whether a row has "Response" below plain questions, and options below those that span columns."""
+    questions = _spanning(questions)
     cells = list(zip_longest(row, questions, [*questions[1:], "."], fillvalue=""))
     others = [
         cell for cell, name, after in cells if cell and name and after and not _RESPONSE.fullmatch(cell)
     ]
-    marked = any(map(_RESPONSE.fullmatch, row))
-    return marked and 4 * len(others) < len(cells) and not any(map(is_quantity, others))
+    marks = sum(map(bool, map(_RESPONSE.fullmatch, row)))
+    return marks > (4 * len(others) >= len(cells)) and not any(map(is_quantity, others))
 
 
 def _merged(upper: list[str], lower: list[str], questions: bool) -> list[str]:
@@ -64,7 +71,7 @@ def _merged(upper: list[str], lower: list[str], questions: bool) -> list[str]:
 
     Upper headings that are `questions` are always kept. Others only tell repeated lower ones apart.
     """
-    upper = upper + [""] * (len(lower) - len(upper))
+    upper = _spanning(upper) + [""] * (len(lower) - len(upper))
     names, above, counts = [], "", Counter(lower)
     for own, after, cell in zip_longest(upper, [*upper[1:], "."], lower, fillvalue=""):
         above = own or above
@@ -92,13 +99,20 @@ def _headings(records: list[Record], found: int, body: Body, source: Source) -> 
         elif _continues(upper, row, body):
             top -= 1
     names, end = rows[top], top + 1
-    coded = any(_IMPORT_ID.match(cell) for row in rows[end + 1 : end + 2] for cell in row)
-    second = end < len(rows) - 1 and _joins(records, end) and _is_second(names, rows[end], body, source)
-    if top < found or coded or second:
-        upper, lower, end = names, rows[end], end + 1 + coded
-        questions = top == found or _is_survey(upper, lower)
+    while end < min(top + _MOST_HEADINGS, len(rows) - 1):
+        if any(map(_IMPORT_ID.match, rows[end])):
+            end += 1
+            break
+        coded = end == top + 1 and any(map(_IMPORT_ID.match, rows[end + 1]))
+        if not (
+            end <= found or coded or (_joins(records, end) and _is_second(names, rows[end], body, source))
+        ):
+            break
+        upper, lower = names, rows[end]
+        questions = end > found or _is_survey(upper, lower)
         choices = [_merged(upper, lower, questions), _merged(upper, lower, not questions), upper, lower]
         names = max(choices, key=lambda choice: count_expected(distinct_names(choice), source.expected))
+        end += 1
     if end > top + 1:
         source.notes.append(f"Lines {records[top].line} to {records[end - 1].line} were read as one header.")
     if end < len(rows) - 1 and body.is_units(rows[end], names):
@@ -124,7 +138,9 @@ def _is_second(header: list[str], row: list[str], body: Body, source: Source) ->
     both, alone = (count_expected(names, source.expected) for names in (_merged(header, row, True), header))
     if both > alone or _is_survey(header, row):
         return True
-    return (_lacks_names(header) or not body.is_units(row, header)) and body.is_heading(row, header)
+    return (_lacks_names(header) or not body.is_units(row, header)) and body.is_heading(
+        row, _spanning(header)
+    )
 
 
 def _fit_header(header: list[str], below: list[list[str]], width: int) -> list[str]:

@@ -23,6 +23,9 @@ class _Column:
         self.quantities = matches(self.cells, f"^{QUANTITY}$")
         # A file's few whole rows need not show what the column holds, as most of its rows do.
         self.is_numeric = 2 * self.quantities.sum() > self.filled.sum()
+        codes = to_numpy(self.cells.dictionary_encode().indices, np.int64, -1) + 1
+        # A value that is common in its column belongs there, even if no whole row has it.
+        self.common = (np.bincount(codes)[codes] > 2) & (self.quantities == self.is_numeric)
         self.sure = self.cells.filter(to_arrow(whole & self.filled))
         self.is_free_text = not self.is_numeric and 2 * len(pc.unique(self.sure)) > len(self.sure) - 2
 
@@ -34,10 +37,11 @@ class _Column:
             if self.is_free_text:
                 return np.where(seen, 2, 1 + kind * matches(other.cells, r"\S \S+ \S")) * (kind | seen)
             return np.where(seen, 2, kind)
-        known, values = _numbers(self.sure), _numbers(other.cells)
+        known, values = _numbers(self.cells), _numbers(other.cells)
         if np.isnan(known).all():
             return kind.astype(int)
-        low, high = np.nanmin(known), np.nanmax(known)
+        bulk = np.append(np.nanquantile(known, [0.05, 0.95]), _numbers(self.sure))
+        low, high = np.nanmin(bulk), np.nanmax(bulk)
         return kind * (1 + ((low - (high - low) <= values) & (values <= high + (high - low))))
 
 
@@ -64,15 +68,18 @@ class ShortRows:
         if not short.any():
             return
         columns = [_Column(table[name], widths == len(names)) for name in names]
+        first = self._least == len(names)
         while self._least > 1 and self._is_optional(columns, widths[short], len(table)):
             self._least -= 1
         wrong = short & (widths < self._least)
-        for own, after in pairwise(columns):
-            fit = own.holds(own)
-            # A value that is common in its column belongs there, even if no whole row has it.
-            codes = to_numpy(own.cells.dictionary_encode().indices, np.int64, -1) + 1
-            common = (fit > 0) & (np.bincount(codes)[codes] > 2)
-            wrong |= short & own.filled & ~common & (after.holds(own) > fit)
+        if short.sum() == 1 and len(table) > 10 and columns[-1].filled[:-1].all() and first:
+            wrong |= short & (np.arange(len(table)) == len(table) - 1)  # The file may have been cut off.
+        # A lost cell moves all those after it, so the row's end would fit better a column to the right.
+        gain, best = np.zeros(len(table), int), np.zeros(len(table), int)
+        for own, after in reversed(list(pairwise(columns))):
+            gain += own.filled * (after.holds(own) - np.maximum(own.holds(own), 2 * own.common))
+            best = np.maximum(best, gain)
+        wrong |= short & (best > 0)
         if wrong.any():
             row = int(wrong.argmax())
             raise ragged(table.place(row), int(widths[row]), len(names))

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
+from nearkin.files.layout.records import count_expected
 from nearkin.files.readers.values import Rows, value_tables
 from nearkin.files.source import Source, choose_table
 from nearkin.files.text import REMARKS, Text
@@ -49,7 +50,7 @@ def _records(document: object, source: Source) -> list[object]:
         with suppress(TypeError, ValueError):
             return [dict(zip(map(str, names), row, strict=True)) for row in rows]
     lists = {key: v for key, v in document.items() if isinstance(v, list) and v and isinstance(v[0], dict)}
-    if lists:
+    if lists and (source.table or not count_expected(document, source.expected)):
         return lists[choose_table(list(lists), source)]
     if values and all(isinstance(value, list) and len(value) == len(values[0]) for value in values):
         return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
