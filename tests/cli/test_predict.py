@@ -207,3 +207,11 @@ def test_the_row_labels_of_pandas_are_left_out(nearkin, write_frame, labels):
     columns = nearkin("fit sample -t species -o m --json").json["columns"]
     assert sorted(column["kind"] for column in columns) == [*labels, *["number"] * 4]
     assert len(nearkin("predict m iris.csv").rows) == 150
+
+
+def test_answers_have_the_digits_that_the_data_supports(nearkin, write):
+    write("a.csv", "x,y,z", [[i % 17 + i / 50, 3000 + i * 37 % 900, f"{1e6 + i / 7:.3f}"] for i in range(60)])
+    write("b.csv", "x", [[i + 0.123] for i in range(9)])
+    for target, other, places in (("y", "z", 2), ("z", "y", 3)):
+        nearkin(f"fit a.csv -t {target} --ignore {other} -k 3 -o m")
+        assert max(len(text.partition(".")[2]) for text in nearkin("predict m b.csv").column()) == places

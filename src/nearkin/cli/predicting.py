@@ -18,6 +18,7 @@ from nearkin.tables.arrow import to_arrow
 from nearkin.tables.model import TableModel
 from nearkin.tables.table import Table
 
+_ALL_PLACES = 22
 _ANSWER_CELLS = 1_000_000
 _ID_NAME = re.compile(r"(.*[\W_])?(?i:id|key|name|uuid)|.*[a-z]I[dD]")
 
@@ -93,11 +94,32 @@ def _pieces(batches: Iterator[Table], width: int) -> Iterator[Table]:
             yield batch if len(batch) <= step else batch.take(slice(start, start + step))
 
 
-def _rounded(values: np.ndarray) -> np.ndarray:
-    """Twelve digits: enough for any measurement, and free of tails such as 0.30000000000000004."""
+def _rounded(values: np.ndarray, places: int) -> np.ndarray:
+    """Six digits, or `places` after the point if that is more. Never over twelve, which would show noise."""
     with np.errstate(all="ignore"):
-        scale = 10.0 ** (11 - np.floor(np.log10(np.abs(values))))
+        size = np.floor(np.log10(np.abs(values)))
+        scale = 10.0 ** np.clip(places, 5 - size, 11 - size)
         return np.where((scale >= 1) & (scale < 1e22), np.rint(values * scale) / scale, values)
+
+
+def _places(model: TableModel) -> int:
+    """The digits after the point that the training answers support. Textbook answers keep all of theirs."""
+    if model.settings.textbook:
+        return _ALL_PLACES
+    if model.classes is not None:
+        return 6
+    answers = model.y[:: 1 + len(model) // 1000]
+    own = (n for n in range(_ALL_PLACES) if np.allclose(np.round(answers, n), answers, rtol=1e-14, atol=0))
+    return next(own, _ALL_PLACES)
+
+
+def _shares(probabilities: np.ndarray, places: int) -> np.ndarray:
+    """Rounded so that each row still adds up to 1."""
+    if places == _ALL_PLACES:
+        return _rounded(probabilities, places)
+    shares = np.round(probabilities, places)
+    shares[np.arange(len(shares)), shares.argmax(axis=1)] += 1 - shares.sum(axis=1)
+    return np.round(shares, places)
 
 
 def _labels(model: TableModel, prediction: Any) -> pa.Array:
@@ -108,14 +130,17 @@ def _labels(model: TableModel, prediction: Any) -> pa.Array:
 
 
 def _answers(model: TableModel, prediction: Any, probabilities: bool, unfamiliar: bool) -> dict[str, Any]:
+    places = _places(model)
     columns = {
-        "prediction": _rounded(prediction.values) if model.classes is None else _labels(model, prediction)
+        "prediction": _rounded(prediction.values, places)
+        if model.classes is None
+        else _labels(model, prediction)
     }
     if model.classes is not None and probabilities:
-        shares = _rounded(prediction.probabilities).T
+        shares = _shares(prediction.probabilities, places).T
         columns |= {f"probability_{label}": share for label, share in zip(model.classes, shares, strict=True)}
     if prediction.lower is not None:
-        columns |= {"lower": _rounded(prediction.lower), "upper": _rounded(prediction.upper)}
+        columns |= {"lower": _rounded(prediction.lower, places), "upper": _rounded(prediction.upper, places)}
     if unfamiliar:
         columns["unfamiliar"] = prediction.unfamiliar
     return columns
