@@ -96,7 +96,7 @@ def mistyped(frame):
 def test_mistyped_copies_find_their_originals(is_large, monkeypatch):
     if is_large:
         monkeypatch.setattr(matcher, "ALWAYS_EXACT", 0)
-        monkeypatch.setattr(matcher, "BUDGET", 100)
+        monkeypatch.setattr(matcher, "BUDGET", 200)
     frame = customers(2000)[["name", "street", "town", "zip", "spent"]]
     copies, model = mistyped(frame[:300]), TableNeighbors(3).fit(frame)
     distances, ids = model.kneighbors(copies)

@@ -8,7 +8,8 @@ from numpy import ndarray as Array
 from nearkin.kernels.runtime.jit import helper, kernel
 
 SLACK = 1e-4  # For the rounding of sums in float32, as a share of the sets' whole distance.
-SHORTLIST = 48  # Rows that are measured in full, beyond k, when the lists were not all read.
+SHORTLIST = 150  # Rows that are measured in full, beyond k, when the lists were not all read.
+STEPS = 1024
 
 
 class Side(NamedTuple):
@@ -26,6 +27,7 @@ class Lists(NamedTuple):
     starts: Array
     rows: Array
     values: Array
+    ends: Array  # Of each column's slots.
 
 
 class Search(NamedTuple):
@@ -76,17 +78,55 @@ def _offer(search: Search, query: int, row: int, distance: float) -> None:
 
 
 @helper
-def _shortlist_bar(sums: Array, met: Array, count: int, best: Array) -> float:
-    """The least of the greatest sums, of which `best` has room for a few."""
-    for at in range(len(best)):
-        best[at] = 0
+def _bar(sums: Array, met: Array, count: int, top: float, wanted: int, tally: Array) -> float:
+    """A sum that at least `wanted` rows reach, and not many more. Sums go up to about `top`."""
+    for step in range(STEPS):
+        tally[step] = 0
+    scale = STEPS / top
     for at in range(count):
-        total, place = sums[met[at]], 0
-        if total > best[0]:
-            while place + 1 < len(best) and best[place + 1] < total:
-                best[place], place = best[place + 1], place + 1
-            best[place] = total
-    return best[0]
+        tally[min(max(int(sums[met[at]] * scale), 0), STEPS - 1)] += 1
+    step = STEPS
+    while step and wanted > 0:
+        step -= 1
+        wanted -= tally[step]
+    return step / scale
+
+
+@kernel
+def _gather(
+    asked: Side, query: int, lists: Lists, search: Search, sums: Array, met: Array
+) -> tuple[int, bool]:
+    """Sum each row's overlap with a query. Returns how many were met, and whether all lists were read."""
+    (low, high), left = search.ranges[query], search.budgets[query]
+    start, size = asked.starts[query], asked.starts[query + 1] - asked.starts[query]
+    heads, sizes = np.empty(size, np.int64), np.empty(size, np.int64)
+    for at in range(size):
+        head, tail = lists.starts[asked.slots[start + at]], lists.starts[asked.slots[start + at] + 1]
+        if high - low < len(sums):
+            head, tail = _first_from(lists.rows, head, tail, low), _first_from(lists.rows, head, tail, high)
+        heads[at], sizes[at] = head, tail - head
+
+    # The shortest lists are read. Within each column, they stand in for the others.
+    held, read, is_whole, count = np.zeros(len(lists.ends)), np.zeros(len(lists.ends)), True, 0
+    columns = np.empty(size, np.int64)
+    for at in np.argsort(sizes, kind="mergesort"):
+        columns[at] = _first_from(lists.ends, 0, len(lists.ends), asked.slots[start + at] + 1)
+        square, is_whole = asked.values[start + at] ** 2 * (sizes[at] > 0), is_whole and sizes[at] <= left
+        if not is_whole:
+            sizes[at] = min(sizes[at], left) if count <= search.found.shape[1] else 0
+        held[columns[at]] += square
+        read[columns[at]] += square * (sizes[at] > 0)
+        left, count = left - sizes[at], max(count, sizes[at])
+
+    count = 0
+    for at in range(size):
+        value = np.float32(asked.values[start + at] * held[columns[at]] / read[columns[at]])
+        for entry in range(heads[at], heads[at] + sizes[at]):
+            row = np.uint32(lists.rows[np.uint64(entry)])
+            met[np.uint64(count)] = row
+            count += sums[row] == 0
+            sums[row] += value * lists.values[np.uint64(entry)] + np.float32(1e-30)
+    return count, is_whole
 
 
 @kernel
@@ -97,57 +137,24 @@ def rank(
     """Answer the queries from `first` to `last`, exactly wherever their lists fit in their budgets.
 
     A row that shares no slot with a query can be among its nearest only if it is so by its point. The other
-    rows are met in the lists, shortest list first. `sums` (by row) and `spread` (by slot) stay all zero.
+    rows are met in the lists. `sums` (by row) and `spread` (by slot) stay all zero.
     """
-    k = search.found.shape[1]
-    best = np.empty(k + SHORTLIST, np.float32)
+    k, tally = search.found.shape[1], np.empty(STEPS, np.int64)
     for query in range(first, last):
-        (low, high), own = search.ranges[query], search.own[query]
-        start, end = asked.starts[query], asked.starts[query + 1]
-        for entry in range(start, end):
+        (low, high), own, is_scan = search.ranges[query], search.own[query], search.budgets[query] == 0
+        whole, floor = 0.0, 0.0
+        for entry in range(asked.starts[query], asked.starts[query + 1]):
             spread[asked.slots[entry]] = asked.values[entry]
-        whole, count, is_whole = 0.0, 0, True
-        for entry in range(start, end):
             whole += np.float64(asked.values[entry]) * asked.values[entry]
-
-        heads, sizes, left = (
-            np.empty(end - start, np.int64),
-            np.empty(end - start, np.int64),
-            search.budgets[query],
-        )
-        is_scan = left == 0
-        for at in range(0 if is_scan else end - start):
-            slot = asked.slots[start + at]
-            head, tail = lists.starts[slot], lists.starts[slot + 1]
-            if high - low < len(sums):
-                head, tail = (
-                    _first_from(lists.rows, head, tail, low),
-                    _first_from(lists.rows, head, tail, high),
-                )
-            heads[at], sizes[at] = head, tail - head
-        for at in np.argsort(sizes[:0] if is_scan else sizes, kind="mergesort"):
-            is_whole = sizes[at] <= left
-            if not is_whole and count > k:
-                break
-            value = asked.values[start + at]
-            for entry in range(heads[at], heads[at] + min(sizes[at], left)):
-                row = np.uint32(lists.rows[entry])
-                met[count] = row
-                count += sums[row] == 0
-                sums[row] += value * lists.values[entry] + np.float32(1e-30)
-            left -= sizes[at]
-            if not is_whole:
-                break
-
-        nearest, floor = search.nearest[query], 0.0
-        for at in range(high - low if is_scan else len(nearest)):
-            row = low + at if is_scan else nearest[at]
+        count, is_whole = (0, True) if is_scan else _gather(asked, query, lists, search, sums, met)
+        for at in range(high - low if is_scan else k + 1):
+            row = low + at if is_scan else search.nearest[query, at]
             apart = _apart(asked.points, query, stored.points, row)
             floor = floor if at else apart
             if row != own:
                 _offer(search, query, row, apart + max(whole - _overlap(stored, row, spread), 0.0))
             sums[row] = -sums[row]  # It is not to be offered twice.
-        bar = 0.0 if is_whole else _shortlist_bar(sums, met, count, best)
+        bar = 0.0 if is_whole else _bar(sums, met, count, whole, k + SHORTLIST, tally)
         for at in range(count):
             row = met[at]
             total, sums[row] = sums[row], 0
@@ -156,5 +163,5 @@ def rank(
                 apart = _apart(asked.points, query, stored.points, row)
                 if apart <= room:
                     _offer(search, query, row, apart + max(whole - _overlap(stored, row, spread), 0.0))
-        for entry in range(start, end):
+        for entry in range(asked.starts[query], asked.starts[query + 1]):
             spread[asked.slots[entry]] = 0

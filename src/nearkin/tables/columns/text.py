@@ -52,7 +52,7 @@ def _is_text(cells: Cells) -> bool:
     words = cells.once(_mean_words)
     if filled < ENOUGH_ROWS:  # So few names can only label their rows.
         return words >= 4 and len(texts) > 0.6 * filled
-    if seldom_repeats(cells, 0.3 if words >= 6 else 0.6):
+    if len(texts) > _LOOKED_AT or seldom_repeats(cells, 0.3 if words >= 6 else 0.6):
         return True
     if pa.types.is_dictionary(cells.cells.type) or len(cells.keys[1]) <= MOST_PLAIN_LEVELS:
         return False

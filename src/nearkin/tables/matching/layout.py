@@ -17,6 +17,7 @@ class Laid(NamedTuple):
     points: np.ndarray
     sets: csr_array
     owners: np.ndarray  # The facet of each axis.
+    ends: np.ndarray  # Of each facet's slots.
 
     @property
     def side(self) -> Side:
@@ -35,7 +36,8 @@ def laid_out(facets: Sequence[Facet], placed: Sequence[Placed]) -> Laid:
         owners += [at] * own.points.shape[1] + [-1] * facet.has_gaps
         sets += [] if own.sets is None else [own.sets * np.float32(np.sqrt(facet.weight))]
     joined = np.rint(np.hstack([*points, np.zeros((size, int(not owners)))]) * _GRID) / _GRID
-    return Laid(np.ascontiguousarray(joined, np.float32), hstack(sets, "csr"), np.array(owners or [-1]))
+    ends = np.cumsum([each.shape[1] for each in sets])
+    return Laid(np.ascontiguousarray(joined, np.float32), hstack(sets, "csr"), np.array(owners or [-1]), ends)
 
 
 def doubled(points: np.ndarray, axes: np.ndarray, reach: np.ndarray) -> np.ndarray:

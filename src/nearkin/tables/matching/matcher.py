@@ -24,7 +24,9 @@ from nearkin.tables.settings import Settings
 from nearkin.tables.table import Finding, Table
 
 ALWAYS_EXACT = 50_000  # Rows open to a query.
-BUDGET = 20_000  # Among more rows, the entries of its lists that a query reads.
+BUDGET = 10_000  # Among more rows, the entries of its lists that a query reads.
+OWN_INDEX = 16  # So many queries with the same blanks get an index of their own,
+INDEX_CELLS = 40_000_000  # while all indexes hold fewer numbers than this.
 FEW_ROWS = 128  # These are all measured, with no index.
 BATCH_ROWS, BATCH_CELLS = 16_384, 4_000_000
 
@@ -46,9 +48,8 @@ class _Built(NamedTuple):
     side: Side
     lists: Lists
     off_centre: np.ndarray  # The axes that an index must double to ask nothing of them.
-    gappy: np.ndarray  # Of those, the ones that have gaps among the stored rows.
     reach: np.ndarray
-    indexes: dict[int, tuple[np.ndarray, Index]]  # By a group's first row, with the axes that are doubled.
+    indexes: dict[tuple[int, bytes, bytes], Index]  # By a group's start, and the axes dropped and doubled.
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,12 +142,14 @@ class Matcher:
         del parts
         by_slot = laid.sets.tocsc()
         lists = Lists(
-            by_slot.indptr.astype(np.int64), by_slot.indices.astype(np.int32, copy=False), by_slot.data
+            by_slot.indptr.astype(np.int64),
+            by_slot.indices.astype(np.int32, copy=False),
+            by_slot.data,
+            laid.ends,
         )
         off_centre = np.array([*(not facet.is_centred for facet in self.facets), False])[laid.owners]
         reach = np.maximum(laid.points.max(axis=0), -laid.points.min(axis=0)) / 2
-        gappy = off_centre & np.array([facet.has_gaps for facet in self.facets])[laid.owners]
-        return _Built(ids, ids.argsort(), groups[ids], laid.side, lists, off_centre, gappy, reach, {})
+        return _Built(ids, ids.argsort(), groups[ids], laid.side, lists, off_centre, reach, {})
 
     def each_batch(self, table: Table | None, k: int, *, exact: bool = False) -> Iterator[Matches]:
         """The matches of successive rows of `table`, or of each stored row among the others."""
@@ -200,17 +203,32 @@ class Matcher:
         findings = [finding for each in placed for finding in each.findings]
         return Matches(distances, np.where(found < 0, -1, built.ids[found]), findings)
 
+    def _has_room(self) -> bool:
+        return sum(len(each) * each.n_features for each in [*self._built.indexes.values()]) < INDEX_CELLS
+
     def _nearest(self, points: np.ndarray, low: int, high: int, k: int) -> np.ndarray:
         """The rows from `low` to `high` that are nearest by their points alone."""
-        built = self._built
-        needed = np.isnan(points).any(axis=0) & built.off_centre
-        axes, index = built.indexes.get(low, (built.gappy, None))
-        if index is None or (needed & ~axes).any():
-            axes = axes | needed
-            index = Index(
-                doubled(built.side.points[low:high], axes, built.reach),
-                "manhattan",
-                n_jobs=self.settings.n_jobs,
-            )
-            built.indexes[low] = axes, index
-        return low + index.search(doubled(points, axes, built.reach), k)[1]
+        built, nearest = self._built, np.empty((len(points), k), np.int64)
+        gaps, left = np.isnan(points) & built.off_centre, np.ones(len(points), bool)
+
+        def search(rows: np.ndarray, dropped: np.ndarray, twice: np.ndarray) -> None:
+            def seen(points: np.ndarray) -> np.ndarray:
+                return doubled(np.where(dropped, 0, points) if dropped.any() else points, twice, built.reach)
+
+            if (index := built.indexes.get(key := (low, dropped.tobytes(), twice.tobytes()))) is None:
+                index = Index(seen(built.side.points[low:high]), "manhattan", n_jobs=self.settings.n_jobs)
+                built.indexes[key] = index
+            nearest[rows], left[rows] = low + index.search(seen(points[rows]), k)[1], False
+
+        # An index without the blank columns is the quickest, and one with doubled axes serves any blanks.
+        kinds, none = (
+            gaps @ np.random.default_rng(0).integers(2**63, size=gaps.shape[1]),
+            np.zeros(gaps.shape[1], bool),
+        )
+        for kind, first, count in zip(*np.unique(kinds, return_index=True, return_counts=True), strict=True):
+            is_known = (low, gaps[first].tobytes(), none.tobytes()) in built.indexes
+            if is_known or not gaps[first].any() or (count >= OWN_INDEX and self._has_room()):
+                search(kinds == kind, gaps[first], none)
+        if left.any():
+            search(left.copy(), none, built.off_centre)
+        return nearest
