@@ -5,7 +5,9 @@ import platform
 import re
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import llvmlite.binding as llvm
 import numpy as np
@@ -29,6 +31,13 @@ def answers():
         rows[:, ::2] = rows[:, ::2].round()
         for metric in METRICS:
             yield Index(rows[20:], metric, method="tree" if columns == 3 else "scan").search(rows[:20], 9)
+    signs = np.where(random.random((300, 200)) < random.random((300, 1)), 1.0, -1.0)  # The largest sums.
+    for metric in "euclidean", "ip":
+        yield Index(signs, metric, method="scan").search(signs[:20], 9)
+    glanced = Index(np.tile(signs[:, :37], (9, 1)).astype("f4"))
+    yield np.hstack(
+        [Index.from_state(glanced.export_state()).search(two, 9) for two in np.split(signs[:20, :37], 10)]
+    )
 
 
 def compile_for_arm():
@@ -94,3 +103,39 @@ def calls_that_llvm_upgrades():
 def test_intrinsics_have_the_signatures_that_llvm_wants():
     code = f"import runpy; print(runpy.run_path({__file__!r})['calls_that_llvm_upgrades']())"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def test_arm_multiplies_sixteen_bytes_in_one_instruction():
+    code = """
+from nearkin.kernels.runtime import cpu
+cpu.HAS_ARM_DOT = cpu.HAS_BYTE_DOT = True
+print(arm_loop("+dotprod"))"""
+    loop = run_on("generic", "", "pass" + code)
+    assert loop.count("sdot") == 24  # 16 rows x 6 queries x 4 columns
+    assert "sp" not in loop  # All sums stay in registers.
+
+
+def arm_loop(features):
+    """The assembly of the Euclidean tile's innermost loop."""
+    from nearkin.kernels.filters import tiles
+
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    arm = llvm.Target.from_triple("aarch64-linux-gnu").create_target_machine(features=features)
+    # The host must not assemble Arm's instruction, so the optimised module is taken just before that.
+    modules = []
+
+    def stop(library):
+        modules.append(str(library._final_module))
+        raise StopAsyncIteration
+
+    with (
+        patch("nearkin.kernels.runtime.compiler._KernelLibrary._finalize_final_module", stop),
+        suppress(StopAsyncIteration),
+    ):
+        tiles.BYTE_DOT.tile.dispatcher().compile(tiles.BYTE_DOT.tile.signature)
+    module = llvm.parse_assembly(modules[-1])
+    module.triple, module.data_layout = "aarch64-linux-gnu", str(arm.target_data)
+    return max(
+        re.split(r"\.LBB\d+_\d+:", arm.emit_assembly(module)), key=lambda block: block.count("sdot")
+    ).split("\tb.")[0]

@@ -78,6 +78,10 @@ class SparseSearcher(SegmentSearcher):
         return self._side(self._matrix, by_column=True)
 
     @cached_property
+    def _longest_row(self) -> int:
+        return int(np.diff(self._matrix.indptr).max())
+
+    @cached_property
     def _common(self) -> tuple[np.ndarray, np.ndarray]:
         """The columns that a quarter of the rows use. In full, they take under thrice their lists' room."""
         (starts, rows, values), total = self._rows.terms, self._matrix.shape[0]
@@ -93,7 +97,7 @@ class SparseSearcher(SegmentSearcher):
     def search(self, request: Request, members: Members) -> None:
         metric, rows, queries = self._metric, self._rows, self._side(request.queries, by_column=False)
         (count, k), total = request.answers.ids.shape, len(members.ids)
-        longest_pair = sum(int(np.diff(side.exact.starts).max()) for side in (rows, queries))
+        longest_pair = self._longest_row + int(np.diff(queries.exact.starts).max())
         width = max(2 * BLOCK, min(LANES * longest_pair, padded(metric.width)))
         cursors, common_count = rows.terms.starts[queries.terms.positions], self._common[1].shape[1]
         # Verifying a small subset takes less than walking the lists.

@@ -13,7 +13,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from numba import float32, int16, int32, int64, types, uint8, uint64, void
+from numba import float32, int8, int16, int32, int64, types, uint8, uint64, void
 
 from nearkin.kernels.metrics.distances import LANES, dot, largest_magnitude, summed_products
 from nearkin.kernels.runtime import cpu
@@ -41,6 +41,14 @@ encoder = plugin(ENCODE)
 
 GAP_CODE = -32768
 
+# x86 multiplies unsigned by signed bytes, so rows are stored shifted there. Where it sums pairs of products
+# in 16 bits, 2 * 180 * 90 is as much as fits.
+BYTE_LEVELS = 90 if cpu.SUMS_BYTE_PAIRS else 127
+_BYTE_SHIFT = 0 if cpu.HAS_ARM_DOT else BYTE_LEVELS if cpu.SUMS_BYTE_PAIRS else 128
+# Those 16-bit sums run over a block of columns: one over its even pairs, and one over its odd pairs. Codes
+# of at most this length in each, plus 2.9 for rounding, keep every sum below 2 ** 15.
+BLOCK_COLUMNS, _BLOCK_LENGTH = 64, 178
+
 
 @inline
 def set_gauge(gauge: Pointer, gain: float, offset: float, unit: float, spread: float) -> None:
@@ -60,7 +68,53 @@ def _uncentred(point: Pointer, _frame: Pointer, j: int) -> Lanes:
     return vec.load(point, j, LANES)
 
 
+@inline
+def _sums_by_pair(values: Lanes) -> tuple[float, float]:
+    is_even = (vec.lane_numbers(LANES) & 2) == 0
+    return vec.lane_sum(vec.where(is_even, values, 0)), vec.lane_sum(vec.where(is_even, 0, values))
+
+
+def _write_block_starts(code: Pointer, width: int, _total: float) -> float:
+    """After a query's code come the values that its blocks' sums start from, to undo the rows' shift."""
+    starts = pointing_to(at(code, (width + LANES - 1) & -LANES), int16)
+    for block in range(0, width, BLOCK_COLUMNS):
+        sums = vec.splat(int32(0), LANES)
+        for j in range(block, min(block + BLOCK_COLUMNS, width), LANES):
+            sums += vec.convert(vec.load(pointing_to(code, int8), j, LANES), int32)
+        even, odd = _sums_by_pair(sums)
+        place = 2 * (block // BLOCK_COLUMNS)
+        starts[place], starts[place + 1] = -_BYTE_SHIFT * even, -_BYTE_SHIFT * odd  # may wrap
+    return 0.0
+
+
+def _has_blocks(code_type: types.Type) -> bool:
+    return cpu.SUMS_BYTE_PAIRS and code_type == uint8
+
+
+def _unshifter(code_type: types.Type, row_shift: int) -> Callable[..., float]:
+    """Make the function that says, from a query's code and its sum, what the rows' shift adds to a total."""
+    return inline(
+        _write_block_starts if _has_blocks(code_type) else lambda code, width, total: row_shift * total
+    )
+
+
 def _own_scale_rounder(code_type: types.Type, offsets: Callable[..., Lanes]) -> Callable[..., Any]:
+    def peak_for_blocks(point: Pointer, width: int, frame: Pointer, per_unit: float) -> float:
+        """The peak at whose scale no block's code is too long."""
+        longest = 0.0
+        for block in range(0, width, BLOCK_COLUMNS):
+            squares = vec.splat(0.0, LANES)
+            for j in range(block, min(block + BLOCK_COLUMNS, width), LANES):
+                value = offsets(point, frame, j) * per_unit
+                squares = vec.multiply_add(value, value, squares)
+            even, odd = _sums_by_pair(squares)
+            longest = max(longest, even, odd)
+        return math.sqrt(longest) * frame[LEVELS] / _BLOCK_LENGTH
+
+    least_peak = inline(
+        peak_for_blocks if _has_blocks(code_type) else lambda point, width, frame, per_unit: 0.0
+    )
+
     @inline
     def round_at_own_scale(
         point: Pointer, width: int, frame: Pointer, per_unit: float, code: Pointer, shift: int
@@ -75,6 +129,7 @@ def _own_scale_rounder(code_type: types.Type, offsets: Callable[..., Lanes]) -> 
         square, peak = vec.lane_sum(squares), max(vec.lane_max(peaks), 1e-30)
         if not square < 10 * HUGE:
             return math.inf, 0.0, 0.0, 0.0
+        peak = max(peak, least_peak(point, width, frame, per_unit))
         per_step = frame[LEVELS] / peak * per_unit
         for j in range(0, width, LANES):
             value = offsets(point, frame, j) * per_step
@@ -97,7 +152,7 @@ def _doubt(frame: Pointer, length: float, error: float) -> float:
 
 def _dot_encoders(name: str, code_type: types.Type, row_shift: int) -> tuple[Plugin, Plugin]:
     """For |x - q|² = |x|² + |q|² - 2 x·q."""
-    round_at_own_scale = _own_scale_rounder(code_type, _residual)
+    round_at_own_scale, unshift = _own_scale_rounder(code_type, _residual), _unshifter(code_type, row_shift)
 
     def row(point: Pointer, width: int, frame: Pointer, code: Pointer, terms: Pointer) -> None:
         square, step, error, _ = round_at_own_scale(point, width, frame, frame[PER_REACH], code, row_shift)
@@ -113,7 +168,7 @@ def _dot_encoders(name: str, code_type: types.Type, row_shift: int) -> tuple[Plu
             return
         doubt, margin = _doubt(frame, math.sqrt(square) / step, error), 1e-10 * square + 1e-20
         set_gauge(gauge, -2 * step, square - margin, frame[REACH] * frame[REACH], 2 * margin)
-        pointing_to(gauge, int32)[START] = int(doubt - row_shift * total)  # may wrap; the sum then wraps back
+        pointing_to(gauge, int32)[START] = int(doubt - unshift(code, width, total))  # may wrap, and wrap back
         gauge[PER_FIRST], gauge[PER_SECOND] = 3 * SINGLE_MARGIN, 4.001 * step * doubt
 
     return Plugin(ENCODE, row, f"{name}_row"), Plugin(ENCODE, query, f"{name}_query")
@@ -122,6 +177,7 @@ def _dot_encoders(name: str, code_type: types.Type, row_shift: int) -> tuple[Plu
 def _product_encoders(name: str, code_type: types.Type, row_shift: int) -> tuple[Plugin, Plugin]:
     """For -x·q = -c·q - (x - c)·q, with the centre c. A query is not centred, so its length is no matter."""
     round_row, round_query = (_own_scale_rounder(code_type, offsets) for offsets in (_residual, _uncentred))
+    unshift = _unshifter(code_type, row_shift)
 
     def row(point: Pointer, width: int, frame: Pointer, code: Pointer, terms: Pointer) -> None:
         square, step, error, _ = round_row(point, width, frame, frame[PER_REACH], code, row_shift)
@@ -139,14 +195,12 @@ def _product_encoders(name: str, code_type: types.Type, row_shift: int) -> tuple
         square, step, error, total = round_query(point, width, frame, 1 / peak, code, 0)
         doubt, margin = _doubt(frame, math.sqrt(square) / step, error), 1e-10 * size / unit + 1e-20
         set_gauge(gauge, -step, -dot(centre, point, width) / unit - margin, unit, 2 * margin)
-        pointing_to(gauge, int32)[START] = int(doubt - row_shift * total)
+        pointing_to(gauge, int32)[START] = int(doubt - unshift(code, width, total))
         gauge[PER_SECOND] = 2.001 * step * doubt
 
     return Plugin(ENCODE, row, f"{name}_row"), Plugin(ENCODE, query, f"{name}_query")
 
 
-# x86 multiplies unsigned by signed bytes, so rows are stored shifted there.
-_BYTE_SHIFT = 0 if cpu.HAS_ARM_DOT else 128
 BYTE_DOT = _dot_encoders("byte_dot", uint8, _BYTE_SHIFT)
 SHORT_DOT = _dot_encoders("short_dot", int16, 0)
 BYTE_PRODUCT = _product_encoders("byte_product", uint8, _BYTE_SHIFT)

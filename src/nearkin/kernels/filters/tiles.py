@@ -8,27 +8,33 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from llvmlite import ir
-from numba import float32, int16, int32, int64, types, uint8, uint16
+from numba import float32, int16, int32, int64, uint8
 
 from nearkin.kernels.filters import codes
 from nearkin.kernels.filters.codes import EXTRA, GAIN, GAP_CODE, GAUGE_SIZE, START, THRESHOLD
+from nearkin.kernels.filters.instructions import (
+    add_byte_products,
+    byte_gap_sums,
+    byte_pair_products,
+    short_pair_products,
+)
 from nearkin.kernels.runtime import cpu
 from nearkin.kernels.runtime import vectors as vec
-from nearkin.kernels.runtime.compiler import Description, inline, instruction
+from nearkin.kernels.runtime.compiler import inline
 from nearkin.kernels.runtime.hints import Lanes, Pointer
 from nearkin.kernels.runtime.jit import Plugin
 from nearkin.kernels.runtime.pointers import Bytes, Floats, Singles, at, caller, pointing_to
-from nearkin.kernels.runtime.vectors import Vector
 from nearkin.kernels.traversal.collector import MOST_OFFERS
 from nearkin.kernels.traversal.ordering import SPARE
 
 TILE_QUERIES = 6
+type Sums = tuple[Lanes, ...]  # one vector for each of them
 # Up to here no accumulator overflows, and float32 counts exactly.
 MOST_COLUMNS = 1_000_000
 STRIP_ROWS = MOST_OFFERS
 # Leaves are padded to this many rows, which is a whole number of panels and one word of hits.
 WORD_ROWS = 64
+_BLOCK_LANES = codes.BLOCK_COLUMNS // 4
 WORDS = STRIP_ROWS // WORD_ROWS
 # A query's scores are followed by a bit for each that is within its threshold.
 SCORE_STRIDE = STRIP_ROWS + SPARE + 2 * WORDS
@@ -36,6 +42,11 @@ SCORE_STRIDE = STRIP_ROWS + SPARE + 2 * WORDS
 # row codes, lanes a row, rows, first terms, second terms, query codes, bytes a query, gauges, scores
 TILE = int64(Bytes, int64, int64, Singles, Singles, Bytes, int64, Floats, Singles)
 call_tile = caller(TILE)
+
+
+def query_bytes(code_bytes: int) -> int:
+    """Room for a query's code, its blocks' starts, and the whole vectors that encoders write."""
+    return code_bytes + 32 + cpu.SUMS_BYTE_PAIRS * 8 * (code_bytes // 128 + 2)
 
 
 def strip_rows(code_bytes: int) -> int:
@@ -53,50 +64,17 @@ def words_with_hits(scores: Pointer, count: int) -> int:
     return vec.mask_bits(vec.load(hit_words(scores), 0, WORDS) != 0) & ((1 << (count >> 6)) - 1)
 
 
-def _cut(builder: ir.IRBuilder, value: ir.Value, count: int) -> list[ir.Value]:
-    size = value.type.count // count
-    return [vec.shuffle(builder, value, value, range(i * size, (i + 1) * size)) for i in range(count)]
+def _add_products(total: Lanes, rows: Lanes, query: Lanes) -> Lanes:
+    return add_byte_products(total, vec.reinterpret(rows, uint8), vec.reinterpret(query, uint8))
 
 
-def _by_register(name: str, result: Vector) -> Description:
-    """Apply a CPU's own instruction to each register's worth of wider vectors."""
-
-    def emit(builder: ir.IRBuilder, *values: ir.Value) -> ir.Value:
-        count = cpu.TILE_BYTES // cpu.REGISTER_BYTES
-        part_type = ir.VectorType(ir.IntType(result.dtype.bitwidth), result.lanes // count)
-        pieces = zip(*(_cut(builder, value, count) for value in values), strict=True)
-        parts = [vec.call_llvm(builder, name, part_type, *operands) for operands in pieces]
-        while len(parts) > 1:
-            pairs = zip(parts[::2], parts[1::2], strict=True)
-            parts = [vec.shuffle(builder, low, high, range(2 * low.type.count)) for low, high in pairs]
-        return parts[0]
-
-    return result, emit
-
-
-@instruction
-def _add_byte_products(total: Vector, _rows: Vector, _query: Vector) -> Description:
-    x86 = f"llvm.x86.avx512.vpdpbusd.{8 * cpu.REGISTER_BYTES}"
-    return _by_register("llvm.aarch64.neon.sdot.v4i32.v16i8" if cpu.HAS_ARM_DOT else x86, total)
-
-
-@instruction
-def _x86_byte_gap_sums(left: types.Type, right: types.Type) -> Description:
-    name = "llvm.x86.avx512.psad.bw.512" if cpu.REGISTER_BYTES == 64 else "llvm.x86.avx2.psad.bw"
-    return _by_register(name, Vector(int64, left.lanes // 8))
+def _add_pair_products(total: Lanes, rows: Lanes, query: Lanes) -> Lanes:
+    return total + byte_pair_products(vec.reinterpret(rows, uint8), vec.reinterpret(query, uint8))
 
 
 @inline
-def _portable_byte_gap_sums(left: Lanes, right: Lanes) -> Lanes:
-    pairs = vec.pair_sums(vec.convert(vec.maximum(left, right) - vec.minimum(left, right), uint16))
-    return vec.pair_sums(vec.convert(vec.pair_sums(vec.convert(pairs, int32)), int64))
-
-
-_byte_gap_sums = _x86_byte_gap_sums if cpu.has("avx2") else _portable_byte_gap_sums
-
-
-def _add_products(total: Lanes, rows: Lanes, query: Lanes) -> Lanes:
-    return _add_byte_products(total, vec.reinterpret(rows, uint8), vec.reinterpret(query, uint8))
+def _widened(total: Lanes, sums: Lanes) -> Lanes:
+    return total + short_pair_products(sums, vec.zeros_like(sums) + 1)
 
 
 def _add_short_products(total: Lanes, rows: Lanes, query: Lanes) -> Lanes:
@@ -106,7 +84,7 @@ def _add_short_products(total: Lanes, rows: Lanes, query: Lanes) -> Lanes:
 
 
 def add_gaps(total: Lanes, rows: Lanes, query: Lanes) -> Lanes:
-    return total + _byte_gap_sums(vec.reinterpret(rows, uint8), vec.reinterpret(query, uint8))
+    return total + byte_gap_sums(vec.reinterpret(rows, uint8), vec.reinterpret(query, uint8))
 
 
 def _keep_largest_gap(total: Lanes, rows: Lanes, query: Lanes) -> Lanes:
@@ -128,7 +106,7 @@ def add_common_bits(total: Lanes, rows: Lanes, query: Lanes) -> Lanes:
 
 def _add_unequal_bytes(total: Lanes, rows: Lanes, query: Lanes) -> Lanes:
     unequal = vec.minimum(vec.reinterpret(rows ^ query, uint8), 1)
-    return total + _byte_gap_sums(unequal, vec.zeros_like(unequal))
+    return total + byte_gap_sums(unequal, vec.zeros_like(unequal))
 
 
 @inline
@@ -173,7 +151,8 @@ def _tile(
     query that has one within its threshold. Padding rows score NaN, because their first term is NaN."""
     lane = int32 if lane_bytes == 4 else int64
     panel = cpu.TILE_BYTES // lane_bytes
-    is_full = queries == TILE_QUERIES
+    is_full, has_blocks = queries == TILE_QUERIES, accumulate is _add_pair_products
+    accumulate, score = inline(accumulate), inline(score)
 
     @inline
     def start(gauges: Pointer, query: int) -> Lanes:
@@ -196,6 +175,60 @@ def _tile(
         vec.store(scores, row, value)
         vec.store_bits(pointing_to(hit_words(scores), uint8), row, value <= gauge[THRESHOLD])
 
+    @inline
+    def add_lanes(sums: Sums, rows: Pointer, q: Pointer, stride: int, first: int, last: int) -> Sums:
+        a, b, c, d, e, f = sums  # Separate variables, so that all of them stay in registers.
+        for j in range(first, last):
+            x = vec.load(rows, j * panel, panel)
+            a = accumulate(a, x, vec.splat(q[j], panel))
+            b = accumulate(b, x, vec.splat(q[j + stride], panel))
+            if is_full:
+                c = accumulate(c, x, vec.splat(q[j + 2 * stride], panel))
+                d = accumulate(d, x, vec.splat(q[j + 3 * stride], panel))
+                e = accumulate(e, x, vec.splat(q[j + 4 * stride], panel))
+                f = accumulate(f, x, vec.splat(q[j + 5 * stride], panel))
+        return a, b, c, d, e, f
+
+    @inline
+    def block_start(starts: Pointer, offset: int) -> Lanes:
+        return vec.reinterpret(vec.splat(starts[offset], panel), int16)
+
+    @inline
+    def add_block(sums: Sums, rows: Pointer, q: Pointer, stride: int, first: int, lanes: int) -> Sums:
+        """Sum a block of columns in 16 bits, and only then widen."""
+        first_sums = at(q, ((lanes + 1) & -2) + first // _BLOCK_LANES)
+        a, b, c = (
+            block_start(first_sums, 0),
+            block_start(first_sums, stride),
+            block_start(first_sums, 2 * stride),
+        )
+        d, e = block_start(first_sums, 3 * stride), block_start(first_sums, 4 * stride)
+        block = a, b, c, d, e, block_start(first_sums, 5 * stride)
+        block = add_lanes(block, rows, q, stride, first, min(first + _BLOCK_LANES, lanes))
+        return (
+            _widened(sums[0], block[0]), _widened(sums[1], block[1]), _widened(sums[2], block[2]),
+            _widened(sums[3], block[3]), _widened(sums[4], block[4]), _widened(sums[5], block[5]),
+        )  # fmt: skip
+
+    @inline
+    def starts(gauges: Pointer) -> Sums:
+        a, b, c = start(gauges, 0), start(gauges, 1), start(gauges, 2)
+        return a, b, c, start(gauges, 3), start(gauges, 4), start(gauges, 5)
+
+    def sum_lanes(gauges: Pointer, rows: Pointer, q: Pointer, stride: int, lanes: int) -> Sums:
+        return add_lanes(starts(gauges), rows, q, stride, 0, lanes)
+
+    def sum_blocks(gauges: Pointer, rows: Pointer, q: Pointer, stride: int, lanes: int) -> Sums:
+        # From zeros, so that with one block no wide sum needs a register until the narrow ones are done.
+        zeros = vec.zeros_like(start(gauges, 0))
+        sums = add_block((zeros, zeros, zeros, zeros, zeros, zeros), rows, q, stride, 0, lanes)
+        for first in range(_BLOCK_LANES, lanes, _BLOCK_LANES):
+            sums = add_block(sums, rows, q, stride, first, lanes)
+        a, b, c, d, e, f = starts(gauges)
+        return a + sums[0], b + sums[1], c + sums[2], d + sums[3], e + sums[4], f + sums[5]
+
+    sum_panel = inline(sum_blocks if has_blocks else sum_lanes)
+
     def tile(
         row_codes: Pointer,
         lanes: int,
@@ -203,25 +236,14 @@ def _tile(
         firsts: Pointer,
         seconds: Pointer,
         query_codes: Pointer,
-        query_bytes: int,
+        query_size: int,
         gauges: Pointer,
         scores: Pointer,
     ) -> int:
-        q, stride, found = pointing_to(query_codes, lane), query_bytes // lane_bytes, 0
+        q, stride, found = pointing_to(query_codes, lane), query_size // lane_bytes, 0
         for row in range(0, count, panel):
             rows = at(pointing_to(row_codes, lane), row * lanes)
-            # Separate variables, so that all of them stay in registers.
-            a, b, c = start(gauges, 0), start(gauges, 1), start(gauges, 2)
-            d, e, f = start(gauges, 3), start(gauges, 4), start(gauges, 5)
-            for j in range(lanes):
-                x = vec.load(rows, j * panel, panel)
-                a = accumulate(a, x, vec.splat(q[j], panel))
-                b = accumulate(b, x, vec.splat(q[j + stride], panel))
-                if is_full:
-                    c = accumulate(c, x, vec.splat(q[j + 2 * stride], panel))
-                    d = accumulate(d, x, vec.splat(q[j + 3 * stride], panel))
-                    e = accumulate(e, x, vec.splat(q[j + 4 * stride], panel))
-                    f = accumulate(f, x, vec.splat(q[j + 5 * stride], panel))
+            a, b, c, d, e, f = sum_panel(gauges, rows, q, stride, lanes)
             finish(a, firsts, seconds, row, gauges, 0, scores)
             finish(b, firsts, seconds, row, gauges, 1, scores)
             if is_full:
@@ -260,7 +282,6 @@ def make_step(
     score: Callable[..., Lanes],
     levels: Callable[[int], int] = lambda width: 127,
 ) -> Step:
-    accumulate, score = inline(accumulate), inline(score)
     tile, pair_tile = (_tile(name, lane_bytes, accumulate, score, queries) for queries in (TILE_QUERIES, 2))
     return Step(name, norm, value_bits, lane_bytes, levels, *encoders, tile, pair_tile)
 
@@ -270,11 +291,11 @@ SHORT_DOT = make_step(
     lambda width: min(32767, math.isqrt(2**30 // width)),
 )  # fmt: skip
 BYTE_DOT = make_step(
-    "byte_dot", 2, 8, 4, codes.BYTE_DOT, _add_products, _dot_score,
-    lambda width: min(127, math.isqrt(2**30 // width)),
+    "byte_dot", 2, 8, 4, codes.BYTE_DOT, _add_pair_products if cpu.SUMS_BYTE_PAIRS else _add_products,
+    _dot_score, lambda width: min(codes.BYTE_LEVELS, math.isqrt(2**30 // width)),
 )  # fmt: skip
-DOT = BYTE_DOT if cpu.HAS_BYTE_DOT else SHORT_DOT
-_row, _query = codes.BYTE_PRODUCT if cpu.HAS_BYTE_DOT else codes.SHORT_PRODUCT
+DOT = BYTE_DOT if cpu.HAS_BYTE_DOT or cpu.SUMS_BYTE_PAIRS else SHORT_DOT
+_row, _query = codes.BYTE_PRODUCT if DOT is BYTE_DOT else codes.SHORT_PRODUCT
 PRODUCT = DOT._replace(name="product", norm=0, encode_row=_row, encode_query=_query)
 SUM = make_step("sum", 1, 8, 8, codes.SUM, add_gaps, _sum_score)
 MAX = make_step("max", math.inf, 8, 4, codes.MAX, _keep_largest_gap, _max_score)

@@ -16,6 +16,8 @@ HAS_ARM_DOT = _TRIPLE.startswith(("aarch64", "arm64")) and (
     has("dotprod") or _NAME.startswith(("apple-m", "neoverse-n", "neoverse-v"))
 )
 HAS_BYTE_DOT = HAS_ARM_DOT or (has("avx512vnni") if REGISTER_BYTES == 64 else has("avx2") and has("avxvnni"))
+# Without one, x86 still multiplies bytes, but sums them in only 16 bits.
+SUMS_BYTE_PAIRS = has("avx2") and not HAS_BYTE_DOT
 # Six queries' accumulators and one set of rows must fit in the registers: 32 of 64 bytes with AVX-512,
 # 16 of 32 bytes with AVX2, 32 of 16 bytes on Arm.
 TILE_BYTES = 256 if REGISTER_BYTES == 64 else 64

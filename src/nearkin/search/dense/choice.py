@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from nearkin.kernels.filters.tiles import BYTE_DOT, MOST_COLUMNS, SHORT_DOT
+from nearkin.kernels.runtime import cpu
 from nearkin.kernels.traversal.tree import MOST_KEYS
 from nearkin.search.arrays import is_read_only_map
 from nearkin.search.dense.layout import SCAN_LEAF_ROWS, choose_step, code_bytes
@@ -17,6 +18,7 @@ from nearkin.search.metrics.fitted import Metric
 from nearkin.search.protocols import Plan
 
 type Method = Literal["auto", "scan", "tree"]
+_NARROWNESS = 64 // cpu.REGISTER_BYTES
 _BY_EFFORT = ("loop", "scan", "tree")
 
 
@@ -63,7 +65,10 @@ def choose(
     loop = rows * verify_row
     if step is None:
         return Plan("loop", "this metric has no filter", loop / 1e9)
-    collect, tiles = 150 + k * (50 + verify_row), rows * (0.05 + 0.0025 * code_bytes(step, width))
+    collect, tiles = (
+        150 + k * (50 + verify_row),
+        rows * (0.05 + 0.0025 * code_bytes(step, width)) * _NARROWNESS,
+    )
     scan_build = 60_000 + 270 * width + rows * (25 + 0.5 * width)
     uncoded = loop_plan(
         metric, matrix, rows, query_count, k, "the search is too small to repay coding the rows"

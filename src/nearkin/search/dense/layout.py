@@ -11,6 +11,7 @@ from nearkin.kernels.filters.glances import glance_at
 from nearkin.kernels.filters.leaves import FRAME_SAMPLE, NO_LEAVES, Coder, Leaves, encode_leaves
 from nearkin.kernels.filters.tiles import WORD_ROWS, Step
 from nearkin.kernels.metrics.points import Rows, reader
+from nearkin.kernels.runtime import cpu
 from nearkin.kernels.traversal.copies import link_copies
 from nearkin.kernels.traversal.job import RowLayout
 from nearkin.kernels.traversal.tree import Tree
@@ -67,6 +68,8 @@ def choose_step(metric: Metric, matrix: np.ndarray) -> Step | None:
         # Bits bound the distance of any values, so a sample that misses some costs only time.
         sample = matrix[:: len(matrix) // 64 + 1]
         return tiles.BITS if ((sample == 0) | (sample == 1)).all() else step
+    if step is tiles.BYTE_DOT and cpu.SUMS_BYTE_PAIRS and metric.width <= 20:
+        return tiles.SHORT_DOT  # Widening the sums would take what bytes save.
     return step if metric.width <= tiles.MOST_COLUMNS else None
 
 

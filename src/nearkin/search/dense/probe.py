@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearkin.kernels.filters.codes import BYTE_LEVELS
 from nearkin.kernels.filters.tiles import BYTE_DOT, SHORT_DOT
 from nearkin.kernels.metrics.points import MetricSpace
 from nearkin.search.dense.layout import as_rows
@@ -35,7 +36,7 @@ def _blur_widths(points: np.ndarray, norm: float, typical: np.ndarray) -> np.nda
     width = points.shape[1]
     step = _typical_reach(points, points) / 127
     if norm == 2:
-        return 8 * step * math.sqrt(width / 12) * typical
+        return 8 * (127 / BYTE_LEVELS) * step * math.sqrt(width / 12) * typical
     return np.full_like(typical, step * (2 * width if norm == 1 else 4))
 
 

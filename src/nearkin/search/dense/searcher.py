@@ -9,7 +9,7 @@ import numpy as np
 from nearkin.kernels.filters.codes import GAUGE_SIZE
 from nearkin.kernels.filters.leaves import NO_LEAVES
 from nearkin.kernels.filters.subsets import Selected
-from nearkin.kernels.filters.tiles import SCORE_STRIDE, SHORT_DOT, TILE_QUERIES, strip_rows
+from nearkin.kernels.filters.tiles import SCORE_STRIDE, SHORT_DOT, TILE_QUERIES, query_bytes, strip_rows
 from nearkin.kernels.traversal.collector import Members, Pending, Scale, allocate_pending
 from nearkin.kernels.traversal.job import MOST_SLOTS, Batch, Job, RowLayout
 from nearkin.kernels.traversal.scan import search
@@ -53,8 +53,8 @@ def _allocate_batch(slots: int, width: int, is_embedded: bool, code_bytes: int) 
         visitors=np.empty(slots, np.int32),
         reach=np.empty((MOST_LEVELS + 1, MOST_SLOTS // 8), np.uint8),
         stack=np.empty((MOST_LEVELS + 2, 2), np.int64),
-        # Encoders write whole vectors, and a tile reads six queries even where fewer are left.
-        codes=np.zeros((slots + TILE_QUERIES, code_bytes + 32), np.uint8),
+        # A tile reads six queries even where fewer are left.
+        codes=np.zeros((slots + TILE_QUERIES, query_bytes(code_bytes)), np.uint8),
         gauges=np.zeros((slots + TILE_QUERIES, GAUGE_SIZE)),
         scores=aligned_empty((TILE_QUERIES, SCORE_STRIDE), np.float32),
         selected=Selected(np.empty(strip, np.int32), panels, terms),
