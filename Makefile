@@ -8,13 +8,16 @@ IS_RECENT := -c 'import sys; sys.exit(sys.version_info < (3, 15))'
 PEERS := .venv/peers
 BENCH := .venv/has-bench $(if $(NEARKIN_PEERS_PYTHON),,$(PEERS)/ready)
 
-.PHONY: demo test lint bench bench-accuracy bench-filling bench-scale bench-embeddings
+.PHONY: demo test test-arm lint bench bench-accuracy bench-filling bench-scale bench-embeddings
 
 demo: .venv/has-core
 	$(BIN)/nearkin evaluate examples/iris.csv --target species
 
 test: .venv/has-test
 	$(BIN)/pytest -q -n 2
+
+test-arm: $(BIN)/python
+	PYTHON=$(BIN)/python tests/on_arm.sh
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .

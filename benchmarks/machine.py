@@ -25,6 +25,7 @@ def configure(*, avx2_only: bool) -> None:
 
 
 def describe() -> str:
+    from nearkin.kernels.filters import tiles
     from nearkin.kernels.runtime import cpu
     from nearkin.search.threads import thread_count
 
@@ -33,7 +34,7 @@ def describe() -> str:
     name = next(
         (line.split(":")[1].strip() for line in lines if line.startswith("model name")), platform.processor()
     )
-    step = f"{8 if cpu.HAS_BYTE_DOT else 16}-bit step on {8 * cpu.REGISTER_BYTES}-bit vectors"
+    step = f"{tiles.DOT.value_bits}-bit step on {8 * cpu.REGISTER_BYTES}-bit vectors"
     return f"CPU: {name} ({llvm.get_host_cpu_name()}), {thread_count(None)} cores; nearkin uses the {step}"
 
 

@@ -61,7 +61,7 @@ def _best_seconds(work: Callable[[], Any], runs: int = 3) -> float:
 
 def _private_peak(path: Path, rows: int) -> tuple[int, int]:
     """The bits of a code, and the most that a search adds to the memory that no file backs."""
-    from nearkin.kernels.runtime import cpu
+    from nearkin.kernels.filters import tiles
 
     def private() -> int:
         memory = psutil.Process().memory_info()
@@ -75,7 +75,7 @@ def _private_peak(path: Path, rows: int) -> tuple[int, int]:
             peak = max(peak, private())
             time.sleep(0.002)
         running.result()
-    return 8 if cpu.HAS_BYTE_DOT else 16, peak - before
+    return tiles.DOT.value_bits, peak - before
 
 
 def _report_memory(path: Path, avx2_only: bool) -> None:
