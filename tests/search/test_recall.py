@@ -223,6 +223,9 @@ def test_a_recall_must_be_a_share(recall):
 def test_a_memory_map_is_searched_in_place(tmp_path):
     expected = built("euclidean").search(Q, 10)
     np.save(tmp_path / "rows.npy", X)
+    Index(
+        np.load(tmp_path / "rows.npy", mmap_mode="r"), recall=0.9
+    ).build()  # Compiling is not to be counted.
     tracemalloc.start()
     try:
         index = Index(np.load(tmp_path / "rows.npy", mmap_mode="r"), recall=0.9).build()

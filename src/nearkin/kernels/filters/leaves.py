@@ -116,15 +116,17 @@ def encode_leaves(
         start, count, frame = leaves.starts[leaf], leaves.counts[leaf], at(leaves.frames, leaf)
         if count == 0:
             continue
-        for i in range(FRAME_SAMPLE):
+        sampled = 0 if frame[REACH] else FRAME_SAMPLE  # A frame that the caller has set is kept.
+        for i in range(sampled):
             fetch(rows, leaves.rows[start + i * count // FRAME_SAMPLE])
         for i in range(min(ahead, count)):
             fetch(rows, leaves.rows[start + i])
-        for i in range(FRAME_SAMPLE):
+        for i in range(sampled):
             sample = at(samples, FRAME_SAMPLE + 3 if space.embed else i)
             read_vector(space, rows, leaves.rows[start + i * count // FRAME_SAMPLE], sample)
             embed_vector(space, sample, at(samples, i))
-        _fit_frame(frame, samples, width)
+        if sampled:
+            _fit_frame(frame, samples, width)
         frame[LEVELS], frame[IS_IRREGULAR] = coder.levels, 0.0
         largest = splat(0.0, TERMS)
         for place in range(start, start + count):

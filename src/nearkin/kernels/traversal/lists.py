@@ -9,7 +9,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import float32, float64, int64
+from numba import float32, float64, int64, uint8
 
 from nearkin.kernels.filters import codes, tiles
 from nearkin.kernels.filters.leaves import Coder, Leaves
@@ -18,8 +18,9 @@ from nearkin.kernels.metrics.distances import LANES, dot
 from nearkin.kernels.metrics.points import MetricSpace, Rows, fetch, read_vector, rows_ahead
 from nearkin.kernels.runtime import vectors as vec
 from nearkin.kernels.runtime.compiler import inline, lean
+from nearkin.kernels.runtime.hints import Pointer
 from nearkin.kernels.runtime.jit import lean_kernel, with_fixed_types
-from nearkin.kernels.runtime.pointers import at, by_reference, is_set
+from nearkin.kernels.runtime.pointers import at, by_reference, is_set, pointing_to, prefetch
 from nearkin.kernels.traversal import collector
 from nearkin.kernels.traversal.collector import Answers, Members, Pending
 from nearkin.kernels.traversal.job import Job
@@ -28,7 +29,9 @@ from nearkin.kernels.traversal.visit import visit
 
 # Fewer neighbours say too little about where the others lie, so a smaller k is searched as this one.
 LEAST_EVIDENCE = 10
-_FIRST_ROUND, _MOST_GROWTH, _WIDE = 2, 4, 16
+_MOST_GROWTH, _OVERSHOOT, _WIDE = 4, 0.4, 16
+# A query that is coded once has this in place of its point: its gauge, its code's size, and its code.
+CODE_BYTES, CODE = codes.GAUGE_SIZE, codes.GAUGE_SIZE + 1
 
 
 class Lists(NamedTuple):
@@ -41,6 +44,13 @@ class Lists(NamedTuple):
     homes: np.ndarray  # the list of each row
     bars: np.ndarray  # infinite for a list with no row to offer, and for the padding; else 0
     is_product: bool
+    frame: np.ndarray  # if all lists share one, so that a query is coded only once; else empty
+    encode_query: int  # for that frame
+
+
+class Effort(NamedTuple):
+    first_round: int  # lists
+    most_doubt: float
 
 
 class Routes(NamedTuple):
@@ -49,17 +59,24 @@ class Routes(NamedTuple):
     keys: np.ndarray  # the filter's distance to each centre; infinite once that list is ranked
     ranked: np.ndarray  # lists, nearest first
     ranked_keys: np.ndarray
-    links: np.ndarray  # for each place in `ranked`, the next place that names the same list this round
     progress: np.ndarray
-    heads: np.ndarray  # for each list, the first such place, or -1
     named: np.ndarray  # the lists of this round
+    readers: np.ndarray  # the slots that read them, list after list
+    ends: np.ndarray  # for each list, where its readers end; 0 between rounds
     active: np.ndarray  # the slots still searching
     spare_keys: np.ndarray  # to sort in
     spare_lists: np.ndarray
 
 
 _PROGRESS = np.dtype(
-    [("ranked", "i8"), ("read", "i8"), ("spread_sum", "f8"), ("unit", "f8"), ("length", "f8")]
+    [
+        ("ranked", "i8"),
+        ("read", "i8"),
+        ("wanted", "i8"),
+        ("spread_sum", "f8"),
+        ("unit", "f8"),
+        ("length", "f8"),
+    ]
 )
 
 
@@ -74,16 +91,23 @@ def allocate_routes(slots: int, places: int) -> Routes:
     shape = (slots, places + SPARE + _WIDE)
     return Routes(
         np.empty(shape, np.float32),
-        np.empty(shape, np.int32),
+        np.empty(shape, np.uint16),
         np.empty(shape, np.float32),
-        np.empty(shape, np.int32),
         np.empty(slots, _PROGRESS),
-        np.full(places, -1, np.int32),
-        np.empty(places, np.int32),
+        np.empty(places + 1, np.int32),
+        np.empty(slots * places, np.uint16),
+        np.zeros(places, np.int32),
         np.empty(slots, np.int32),
         np.empty((2, shape[1])),
         np.empty((3, shape[1]), np.int64),
     )
+
+
+@codes.encoder
+def coded_already(point: Pointer, width: int, frame: Pointer, code: Pointer, gauge: Pointer) -> None:
+    vec.store(gauge, 0, vec.load(point, 0, CODE_BYTES))
+    for j in range(0, int(point[CODE_BYTES]), 32):
+        vec.store(code, j, vec.load(pointing_to(at(point, CODE), uint8), j, 32))
 
 
 @lean
@@ -92,7 +116,7 @@ def _measure_centres(job: Job, lists: Lists, routes: Routes, first: int, size: i
     batch, coder, centres, bars = job.batch, lists.coder, lists.centres, at(lists.bars)
     stride, width = batch.codes.shape[1], job.layout.space.point_width
     for i in range(size):
-        point, code, gauge = at(batch.points, first + i), at(batch.codes, i), at(batch.gauges, i)
+        point, code, gauge = at(batch.vectors, first + i), at(batch.codes, i), at(batch.gauges, i)
         codes.call_encode(coder.encode_query, point, width, at(centres.frames), code, gauge)
     for start in range(0, lists.bars.size, STRIP_ROWS):
         count = min(STRIP_ROWS, lists.bars.size - start)
@@ -125,7 +149,7 @@ def _measure_centres(job: Job, lists: Lists, routes: Routes, first: int, size: i
 @lean
 def _rank_more(routes: Routes, slot: int, wanted: int) -> None:
     """Rank the nearest lists that are not ranked yet: at least `wanted`, or all that are left."""
-    keys, places, progress = at(routes.keys, slot), routes.heads.size, routes.progress[slot]
+    keys, places, progress = at(routes.keys, slot), routes.ends.size, routes.progress[slot]
     bound = (
         quick_kth_bound(keys, places, wanted) if wanted < _WIDE else kth_bound(keys, places, wanted, math.inf)
     )
@@ -175,7 +199,7 @@ def _mean_rank(job: Job, lists: Lists, routes: Routes, slot: int) -> float:
 
 
 @lean
-def _lists_to_read(job: Job, lists: Lists, routes: Routes, slot: int, most_doubt: float) -> int:
+def _lists_to_read(job: Job, lists: Lists, routes: Routes, slot: int, effort: Effort) -> int:
     """How many lists the slot should have read after the next round. It stops if it has read that many.
 
     Doubt stands for the logarithm of the share of neighbours still missing, but for a constant that
@@ -184,9 +208,9 @@ def _lists_to_read(job: Job, lists: Lists, routes: Routes, slot: int, most_doubt
     progress, keys, k = routes.progress[slot], at(routes.ranked_keys, slot), job.answers.ids.shape[1]
     read = progress.read
     if job.answers.counts[slot] < k:
-        return _rank_up_to(routes, slot, max(2 * read, _FIRST_ROUND))
-    if most_doubt == -math.inf:
-        return _rank_up_to(routes, slot, routes.heads.size)
+        return _rank_up_to(routes, slot, 2 * read)
+    if effort.most_doubt == -math.inf:
+        return _rank_up_to(routes, slot, routes.ends.size)
     kth = job.answers.distances[slot, k - 1] * job.scale.factor
     kth, spread = kth * kth if job.scale.power == 2 else kth, progress.spread_sum / read
     # How far the query lies from the nearest centre, squared, where a typical row has 1.
@@ -200,37 +224,43 @@ def _lists_to_read(job: Job, lists: Lists, routes: Routes, slot: int, most_doubt
         gap = min((float64(keys[count]) - keys[0]) * progress.unit / scale, 2.0)
         lead = min(max((keys[count] * progress.unit - kth) / scale, -1.0), 2.0)
         doubt = known - 1.45 * math.log(count) - 0.5 * math.log(gap + 1e-3) - 4.5 * lead
-        if doubt <= most_doubt and gap > 0 and scale > 0:
+        # One that goes on aims lower, since a short further round would share its lists with few others.
+        if doubt <= effort.most_doubt - _OVERSHOOT * (count > read) and gap > 0 and scale > 0:
             break
         count += 1 + count // 8
     return _rank_up_to(routes, slot, count)
 
 
-@inline
-def _name_lists(lists: Lists, routes: Routes, slot: int, count: int, named: int) -> int:
-    progress, first = routes.progress[slot], slot * routes.ranked.shape[1]
-    ranked, links, heads = at(routes.ranked), at(routes.links), at(routes.heads)
-    for place in range(first + progress.read, first + count):
-        which = ranked[place]
-        if heads[which] < 0:
-            routes.named[named], named = which, named + 1
-        links[place], heads[which] = heads[which], place
-        progress.spread_sum += lists.spreads[which]
-    progress.read = count
-    return named
-
-
-@inline
-def _read_lists(job: Job, routes: Routes, named: int) -> None:
-    links, heads, visitors = at(routes.links), at(routes.heads), at(job.batch.visitors)
-    per_slot = 1 / routes.ranked.shape[1]
-    for i in range(named):
-        which, count = routes.named[i], 0
-        place, heads[which] = heads[which], -1
-        while place >= 0:
-            visitors[count], count, place = int64((place + 0.5) * per_slot), count + 1, links[place]
+@lean
+def _read_lists(job: Job, lists: Lists, routes: Routes, size: int, most: int) -> None:
+    """Let the active slots read the lists that they want, but for those ranked beyond `most`."""
+    active, named, ends, readers = at(routes.active), at(routes.named), at(routes.ends), at(routes.readers)
+    count = 0
+    for i in range(size):
+        progress, ranked = routes.progress[active[i]], at(routes.ranked, active[i])
+        for rank in range(progress.read, min(progress.wanted, most)):
+            which = named[count] = int64(ranked[rank])
+            count, ends[which] = count + (ends[which] == 0), ends[which] + 1
+    start = 0
+    for i in range(count):
+        start, ends[named[i]] = start + ends[named[i]], start
+    for i in range(size):
+        progress, ranked = routes.progress[active[i]], at(routes.ranked, active[i])
+        for rank in range(progress.read, min(progress.wanted, most)):
+            which = int64(ranked[rank])
+            readers[ends[which]], ends[which] = active[i], ends[which] + 1
+            progress.spread_sum += lists.spreads[which]
+        progress.read = min(progress.wanted, most)
+    start, visitors, points = 0, at(job.batch.visitors), job.batch.points
+    for i in range(count):
+        end, ends[named[i]] = ends[named[i]], 0
+        for j in range(end - start):
+            slot = visitors[j] = readers[start + j]
+            for line in range(0, points.shape[1] if lists.frame.size and size > _WIDE else 0, 8):
+                prefetch(at(points, slot, line))
         if not is_set(at(job.stop)):
-            visit(job, which, count)
+            visit(job, named[i], end - start)
+        start = end
 
 
 @inline
@@ -244,19 +274,23 @@ def _deliver(job: Job, outlet: Outlet, slot: int, query: int) -> None:
 
 
 @inline
-def _start(job: Job, lists: Lists, routes: Routes, queries: Rows, first: int, size: int) -> None:
+def _start(job: Job, lists: Lists, routes: Routes, queries: Rows, order: np.ndarray) -> None:
+    size, width = order.size, job.layout.space.width
     for group in range(0, size, TILE_QUERIES):
         for slot in range(group, min(group + TILE_QUERIES, size)):
-            fetch(queries, min(first + slot + 2, queries.data.shape[0] - 1))
+            fetch(queries, order[min(slot + 2, size - 1)])
             job.answers.counts[slot], routes.active[slot] = 0, slot
             vector = at(job.batch.vectors, slot)
-            job.batch.is_regular[slot] = read_vector(job.layout.space, queries, first + slot, vector)
+            job.batch.is_regular[slot] = read_vector(job.layout.space, queries, order[slot], vector)
             collector.begin(job, slot, slot, 0.0)
+            if lists.frame.size:
+                coded = at(job.batch.points, slot)
+                code = pointing_to(at(coded, CODE), uint8)
+                codes.call_encode(lists.encode_query, vector, width, at(lists.frame), code, coded)
+                coded[CODE_BYTES] = job.batch.codes.shape[1] - 32
             progress = routes.progress[slot]
             progress.ranked, progress.read, progress.spread_sum = 0, 0, 0.0
-            progress.length = (
-                math.sqrt(dot(vector, vector, job.layout.space.width)) if lists.is_product else 0.0
-            )
+            progress.length = math.sqrt(dot(vector, vector, width)) if lists.is_product else 0.0
         _measure_centres(job, lists, routes, group, min(TILE_QUERIES, size - group))
 
 
@@ -268,33 +302,34 @@ def search(
     routes: Routes,
     outlet: Outlet,
     queries: Rows,
-    first: int,
-    last: int,
-    most_doubt: float,
+    order: np.ndarray,
+    effort: Effort,
 ) -> int:
-    """Answer the queries from `first` to `last`, as one batch. Returns the number of lists that they read."""
+    """Answer the queries listed in `order`, as one batch. Returns the number of lists that they read."""
     job, lists, routes = by_reference(job), by_reference(lists), by_reference(routes)
     outlet, queries = by_reference(outlet), by_reference(queries)
-    active, size, total = at(routes.active), last - first, 0
-    _start(job, lists, routes, queries, first, size)
+    active, size, total = at(routes.active), order.size, 0
+    _start(job, lists, routes, queries, order)
+    for slot in range(size):
+        routes.progress[slot].wanted = _rank_up_to(routes, slot, effort.first_round)
+    _read_lists(job, lists, routes, size, 1)  # The nearest list sets a limit that spares most later offers.
     while size and not is_set(at(job.stop)):
-        named = kept = 0
-        # A few slots ahead, so that rows arrive while earlier queries settle.
-        for i in range(min(2, size)):
-            collector.prepare_to_settle(job, active[i])
-        for i in range(size):
-            if i + 2 < size:
-                collector.prepare_to_settle(job, active[i + 2])
-            slot = int64(active[i])
-            collector.settle(job, slot)
-            count = _lists_to_read(job, lists, routes, slot, most_doubt)
-            if count > routes.progress[slot].read:
-                named = _name_lists(lists, routes, slot, count, named)
-                active[kept], kept = slot, kept + 1
-            else:
-                _deliver(job, outlet, slot, first + slot)
-                total += count
-        _read_lists(job, routes, named)
+        _read_lists(job, lists, routes, size, routes.ends.size)
+        kept = 0
+        # A slot ahead, so that its rows arrive while the last one settles.
+        for i in range(size + 1):
+            if i < size:
+                collector.prepare_to_settle(job, active[i])
+            if i >= 1:
+                slot = int64(active[i - 1])
+                collector.settle(job, slot)
+                progress = routes.progress[slot]
+                progress.wanted = _lists_to_read(job, lists, routes, slot, effort)
+                if progress.wanted > progress.read:
+                    active[kept], kept = slot, kept + 1
+                else:
+                    _deliver(job, outlet, slot, order[slot])
+                    total += progress.read
         size = kept
     return total
 

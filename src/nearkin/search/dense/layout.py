@@ -125,13 +125,16 @@ def code_leaves(
     tree: Tree,
     leaf_rows: tuple[np.ndarray, ...],
     threads: int,
+    frame: np.ndarray | None = None,
 ) -> RowLayout:
-    """`leaf_rows` has the first three fields of `Leaves`."""
+    """`leaf_rows` has the first three fields of `Leaves`. Without a `frame`, each leaf fits its own."""
     assert metric.formula is not None
     space, rows, width = metric.space, as_rows(matrix), metric.space.point_width
     starts, counts, order = leaf_rows
     places = -(-len(order) // WORD_ROWS) * WORD_ROWS
     frames, terms = np.zeros((len(starts), CENTRE + padded(width))), aligned_empty((2, places), np.float32)
+    if frame is not None:
+        frames[:] = frame
     leaves = Leaves(
         starts, counts, order, frames, aligned_empty((places, code_bytes(step, width)), np.uint8), terms
     )

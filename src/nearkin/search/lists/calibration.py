@@ -9,6 +9,7 @@ subsets find the figures for those.
 """
 
 import math
+import threading
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -16,17 +17,18 @@ import numpy as np
 
 from nearkin.kernels.filters.subsets import select
 from nearkin.kernels.traversal.collector import Members
-from nearkin.kernels.traversal.lists import LEAST_EVIDENCE
+from nearkin.kernels.traversal.lists import LEAST_EVIDENCE, Effort
 from nearkin.search.lists.clusters import every_row
 from nearkin.search.lists.reading import ListReader
-from nearkin.search.request import NO_IDS, NO_RADII, Request, blank_answers
+from nearkin.search.request import NO_RADII, Request, blank_answers
 
-TRIAL_ROWS = 768
-_ODD_QUERIES, _DEEP_QUERIES = 96, 128
+TRIAL_ROWS = 1024
+_ODD, _FEW = 96, 128  # queries of each odd kind, and where a rough figure will do
+_STANDARD_ERRORS = 1.5
 # Odd queries may fall this far short, so that the usual ones do not pay for the very hardest kind.
-_ODD_SLACK = 0.01
-_LOWEST_DOUBT, _HIGHEST_DOUBT, _PRECISION = -16.0, 2.0, 0.15
-_THINNING = 4
+_ODD_SLACK = 0.012
+_LOWEST_DOUBT, _HIGHEST_DOUBT = -16.0, 0.0
+_THINNING = 6
 # Users' subsets are seldom random: what is left of a list may lie far from its centre.
 _SUBSET_CAUTION = 1.2
 
@@ -34,22 +36,25 @@ _SUBSET_CAUTION = 1.2
 class Calibration(NamedTuple):
     depths: np.ndarray  # k as a share of the rows that may be returned, ascending
     most_doubts: np.ndarray  # for searches up to each depth
+    first_round: int
     share_read: float  # of the lists, by a query like the rows at the first depth
 
-    def most_doubt(self, k: int, live_count: int) -> float:
-        """Minus infinity beyond the depths at which skipping pays."""
+    def effort(self, k: int, live_count: int) -> Effort | None:
+        """None beyond the depths at which skipping pays."""
         depth = max(k, LEAST_EVIDENCE) / live_count
+        if depth > self.depths[-1]:
+            return None
         absent = 1 - live_count * self.depths[0] / LEAST_EVIDENCE
         caution = _SUBSET_CAUTION * min(3 * absent, 1)
-        return float(np.interp(depth, self.depths, self.most_doubts, right=-math.inf) - caution)
+        return Effort(self.first_round, float(np.interp(depth, self.depths, self.most_doubts) - caution))
 
 
 def _odd_queries(rows: np.ndarray) -> Iterator[np.ndarray]:
-    random, size = np.random.default_rng(0), (_ODD_QUERIES, rows.shape[1])
+    random, size = np.random.default_rng(0), (_ODD, rows.shape[1])
     middle = np.median(rows[:63], axis=0)
 
     def some() -> np.ndarray:
-        return rows[random.integers(len(rows), size=_ODD_QUERIES)]
+        return rows[random.integers(len(rows), size=_ODD)]
 
     def noise() -> np.ndarray:
         return np.take_along_axis(rows, random.integers(len(rows), size=size), axis=0) - middle
@@ -64,34 +69,59 @@ def _odd_queries(rows: np.ndarray) -> Iterator[np.ndarray]:
     yield noise() / 5  # near zero
 
 
-class _Trial(NamedTuple):
+class _Kind(NamedTuple):
+    """Trial queries that must together reach the recall."""
+
+    queries: np.ndarray
+    own_rows: np.ndarray  # -1 for a query that is no stored row
+    most_missed: float
+    kth_distances: np.ndarray = NO_RADII  # the true ones
+
+
+class _Trials(NamedTuple):
     reader: ListReader
     members: Members
-    queries: np.ndarray
-    own_rows: np.ndarray
+    first_round: int
     threads: int
+    workspaces: threading.local
 
-    def run(self, most_doubt: float) -> tuple[np.ndarray, float]:
-        """The distances found, and the share of the lists read."""
-        answers = blank_answers(len(self.queries), LEAST_EVIDENCE, NO_RADII, self.own_rows)
-        read = self.reader.search(Request(self.queries, answers, self.threads), self.members, most_doubt)
-        return answers.distances, read / len(self.queries) / len(self.reader.layout.leaves.starts)
+    def run(self, kinds: list[_Kind], most_doubt: float) -> tuple[list[np.ndarray], float]:
+        """The distances found for each kind, and the number of lists that a query read on average."""
+        queries, own_rows = (np.concatenate([kind[field] for kind in kinds]) for field in range(2))
+        answers = blank_answers(len(queries), LEAST_EVIDENCE, NO_RADII, own_rows)
+        request, effort = Request(queries, answers, self.threads), Effort(self.first_round, most_doubt)
+        lists_read = self.reader.search(request, self.members, effort, self.workspaces)
+        ends = np.cumsum([len(kind.queries) for kind in kinds])
+        return np.split(answers.distances, ends[:-1]), lists_read / len(queries)
 
-    def most_doubt(self, most_missed: float, highest: float, first_drop: float = _PRECISION) -> float:
-        """The most doubt, up to `highest`, at which the queries miss few enough."""
-        kth = self.run(-math.inf)[0][:, -1:]
+    def with_truth(self, *kinds: _Kind) -> list[_Kind]:
+        found = zip(kinds, self.run([*kinds], -math.inf)[0], strict=True)
+        return [kind._replace(kth_distances=distances[:, -1:]) for kind, distances in found]
 
-        def is_enough(doubt: float) -> bool:
-            missed = (self.run(doubt)[0] > kth).mean(axis=1)
-            return bool(missed.mean() + 1.3 * missed.std() / math.sqrt(len(missed)) <= most_missed)
+    def failing(self, kinds: list[_Kind], most_doubt: float) -> list[_Kind]:
+        def fails(kind: _Kind, distances: np.ndarray) -> bool:
+            missed = (distances > kind.kth_distances).mean(axis=1)
+            margin = _STANDARD_ERRORS * missed.std() / math.sqrt(len(missed))
+            return bool(missed.mean() + margin > kind.most_missed)
 
-        low, high, drop = highest, highest, first_drop
-        while low > _LOWEST_DOUBT and not is_enough(low):
-            low, high, drop = low - drop, low, 2 * drop
-        while high - low > 1.01 * _PRECISION:
+        return [
+            kind
+            for kind, found in zip(kinds, self.run(kinds, most_doubt)[0], strict=True)
+            if fails(kind, found)
+        ]
+
+    def most_doubt(self, kinds: list[_Kind], highest: float, drop: float, precision: float = 0.11) -> float:
+        """The most doubt, up to `highest`, at which no kind fails. It looks `drop` below that first."""
+        low = high = highest
+        while low > _LOWEST_DOUBT and (failing := self.failing(kinds, low)):
+            kinds, low, high, drop = failing, low - drop, low, 1.5 * drop
+        while high - low > precision:
             middle = (low + high) / 2
-            low, high = (middle, high) if is_enough(middle) else (low, middle)
-        return low
+            if failing := self.failing(kinds, middle):
+                kinds, high = failing, middle
+            else:
+                low = middle
+        return low if low > _LOWEST_DOUBT else -math.inf
 
 
 @np.errstate(all="ignore")
@@ -99,27 +129,36 @@ def calibrate(
     reader: ListReader, points: np.ndarray, rows: np.ndarray, recall: float, useful_share: float, threads: int
 ) -> Calibration | None:
     """`points` holds the stored `rows`. None if they need more than `useful_share` of the lists."""
-    count, lists = len(reader.layout.rows.data), len(reader.layout.leaves.starts)
-    usual, missed = _Trial(reader, every_row(count), points, rows, threads), 1 - recall
-    doubt = usual.most_doubt(missed, _HIGHEST_DOUBT, 16 * _PRECISION)
-    if usual.run(doubt)[1] > useful_share:
+    count, lists, missed = len(reader.layout.rows.data), len(reader.layout.leaves.starts), 1 - recall
+    trials = _Trials(reader, every_row(count), 2, threads, threading.local())
+    (usual,) = trials.with_truth(_Kind(points, rows, missed))
+    few = usual._replace(
+        queries=points[:_FEW], own_rows=rows[:_FEW], kth_distances=usual.kth_distances[:_FEW]
+    )
+    doubt = trials.most_doubt([few], _HIGHEST_DOUBT, 1.6, 0.5)
+    if (lists_read := trials.run([few], doubt)[1]) > 1.3 * useful_share * lists:
         return None
-    odd = [np.nan_to_num(queries) for queries in _odd_queries(points)]
-    for queries in odd:
-        doubt = usual._replace(queries=queries, own_rows=NO_IDS).most_doubt(missed + _ODD_SLACK, doubt)
-    if (share_read := usual.run(doubt)[1]) > useful_share or doubt <= _LOWEST_DOUBT:
+    # Each round verifies rows that later ones displace, so a query starts with a good part of the usual need.
+    trials = trials._replace(first_round=max(2, round(lists_read / 2)))
+    no_rows = np.full(_FEW, -1)
+    odd = [
+        _Kind(np.nan_to_num(queries), no_rows[:_ODD], missed + _ODD_SLACK) for queries in _odd_queries(points)
+    ]
+    doubt = trials.most_doubt([usual, *trials.with_truth(*odd)], min(doubt + 0.6, _HIGHEST_DOUBT), 0.4)
+    if (share_read := trials.run([few], doubt)[1] / lists) > useful_share:
         return None
     depths, doubts, live_count = [LEAST_EVIDENCE / count], [doubt], count
-    mixed = np.concatenate([queries[: _DEEP_QUERIES // len(odd)] for queries in odd])
+    mixed = _Kind(np.concatenate([kind.queries[: _FEW // len(odd)] for kind in odd]), no_rows, missed)
     places = np.random.default_rng(1).permutation(count)
     # With fewer rows left, verifying them all costs less than visiting the lists.
     while (live_count := live_count // _THINNING) > max(lists, 16 * LEAST_EVIDENCE):
-        members = usual.members._replace(
+        members = trials.members._replace(
             is_live=places < live_count, live_count=live_count, select=select.address
         )
-        deep = _Trial(reader, members, points[:_DEEP_QUERIES], rows[:_DEEP_QUERIES], threads)
-        doubt = deep.most_doubt(missed + _ODD_SLACK / 2, doubt)
-        doubt = deep._replace(queries=mixed, own_rows=NO_IDS).most_doubt(missed, doubt)
+        trials = trials._replace(members=members)
+        kinds = trials.with_truth(few._replace(most_missed=missed + _ODD_SLACK), mixed)
+        if (doubt := trials.most_doubt(kinds, doubt, 0.3, 0.31)) == -math.inf:
+            break
         depths.append(LEAST_EVIDENCE / live_count)
         doubts.append(doubt)
-    return Calibration(np.array(depths), np.array(doubts), share_read)
+    return Calibration(np.array(depths), np.array(doubts), trials.first_round, share_read)

@@ -8,9 +8,9 @@ import numpy as np
 from nearkin.kernels.traversal.collector import NO_MEMBERS, Members
 from nearkin.kernels.traversal.lists import add_to_homes
 from nearkin.search.arrays import aligned_zeros
-from nearkin.search.dense.layout import SCAN_LEAF_ROWS, as_rows
+from nearkin.search.dense.layout import SCAN_LEAF_ROWS, as_rows, choose_step, coded_layout
 from nearkin.search.dense.searcher import DenseSearcher
-from nearkin.search.dense.tree import sample_points
+from nearkin.search.dense.tree import NO_PICKS, sample_points
 from nearkin.search.metrics.fitted import Metric
 from nearkin.search.metrics.formulas import padded
 from nearkin.search.request import NO_IDS, NO_RADII, Request, blank_answers
@@ -18,7 +18,7 @@ from nearkin.search.request import NO_IDS, NO_RADII, Request, blank_answers
 MOST_LISTS = SCAN_LEAF_ROWS  # The centres are coded as one leaf.
 _LEAST_LIST_ROWS = 200  # Shorter lists save less in the tile than it costs to code a query for them.
 _SAMPLE_ROWS_A_LIST, _LEAST_SAMPLE_ROWS = 40, 4
-_STEPS = 6
+_STEPS = 5
 _BLOCK_ROWS = 1 << 16
 
 
@@ -35,6 +35,9 @@ def every_row(count: int) -> Members:
 
 def _nearest(metric: Metric, centres: np.ndarray, rows: np.ndarray, threads: int) -> Clusters:
     searcher, members = DenseSearcher(metric, centres, "scan"), every_row(len(centres))
+    step, picks = choose_step(metric, centres), np.arange(len(centres), dtype=np.int32)
+    assert step is not None
+    searcher.adopt(coded_layout(metric, centres, picks, step, 0, threads), NO_PICKS)
     homes, sums = np.empty(len(rows), np.int32), np.zeros(len(centres))
     for start in range(0, len(rows), _BLOCK_ROWS):
         block = rows[start : start + _BLOCK_ROWS]
@@ -72,12 +75,12 @@ def _moved(metric: Metric, sample: np.ndarray, clusters: Clusters, *, may_split:
 def cluster(metric: Metric, matrix: np.ndarray, shuffled: np.ndarray, threads: int) -> Clusters:
     """Learn the centres from the first of the `shuffled` rows, and give every row its nearest."""
     rows = len(shuffled)
-    count = min(int(rows / max(_LEAST_LIST_ROWS, math.sqrt(rows) / 2)), MOST_LISTS)
+    count = min(int(rows / max(_LEAST_LIST_ROWS, math.sqrt(rows / 2))), MOST_LISTS)
     sample = matrix[np.sort(shuffled[: _SAMPLE_ROWS_A_LIST * count])]
     centres = matrix[shuffled[:count]].astype(np.float64)
     for step in range(_STEPS):
         clusters = _nearest(metric, centres, sample, threads)
-        centres = _moved(metric, sample, clusters, may_split=step < _STEPS - 2)
+        centres = _moved(metric, sample, clusters, may_split=step < _STEPS - 1)
     del sample
     # Centres are saved, so none may be a copy of a row that is removed later.
     centres = centres[np.bincount(clusters.homes, minlength=count) >= _LEAST_SAMPLE_ROWS]

@@ -1,6 +1,5 @@
 """Search a segment at a stated recall: by its lists where that pays, and otherwise exactly."""
 
-import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -58,7 +57,9 @@ def _restored(saved: Mapping[str, Any], shape: tuple[int, ...]) -> _Learned:
     ):
         raise ValueError("the stored clusters do not match the stored rows")
     depths, most_doubts = np.array([saved["depths"], saved["most_doubts"]], np.float64)
-    calibration = Calibration(depths, most_doubts, float(saved["share_read"]))
+    calibration = Calibration(
+        depths, most_doubts, max(int(saved["first_round"]), 1), float(saved["share_read"])
+    )
     return _Learned(Clusters(centres, spreads, homes), calibration)
 
 
@@ -128,15 +129,12 @@ class ListSearcher(SegmentSearcher):
                     self._reader = reader
         return self._reader
 
-    def _most_doubt(self, k: int, live_count: int) -> float:
-        return self._learned.calibration.most_doubt(k, live_count) if self._learned else -math.inf
-
     def build(self, threads: int) -> None:
         if not self._ready(threads):
             self._exact.build(threads)
 
     def plan(self, queries: np.ndarray, k: int) -> Plan:
-        if self._ready(1) and self._learned and self._most_doubt(k, len(self._matrix)) > -math.inf:
+        if self._ready(1) and self._learned and self._learned.calibration.effort(k, len(self._matrix)):
             clusters, calibration = self._learned
             return Plan(
                 "lists",
@@ -147,10 +145,10 @@ class ListSearcher(SegmentSearcher):
         return plan._replace(reason=f"{self._why_exact or 'k is too large to skip rows'}, and {plan.reason}")
 
     def search(self, request: Request, members: Members) -> None:
-        answers, is_radius = request.answers, request.answers.radii.size > 0
-        reader = None if is_radius else self._ready(request.threads)
-        if reader and (doubt := self._most_doubt(answers.ids.shape[1], members.live_count)) > -math.inf:
-            reader.search(request, members, doubt)
+        reader = None if request.answers.radii.size else self._ready(request.threads)
+        k, learned = request.answers.ids.shape[1], self._learned
+        if reader and learned and (effort := learned.calibration.effort(k, members.live_count)):
+            reader.search(request, members, effort)
         else:
             self._exact.search(request, members)
 
