@@ -16,6 +16,7 @@ _LIBRARIES = {OURS: nearkin, "scikit-learn": sklearn.neighbors}
 _QUESTIONS: dict[str, Callable[[Any, np.ndarray, float], Any]] = {
     "query": lambda tree, Q, _: tree.query(Q, 10)[1],
     "query_radius": lambda tree, Q, radius: list(map(len, tree.query_radius(Q, radius))),
+    "return_distance": lambda tree, Q, radius: list(map(np.sum, tree.query_radius(Q, radius, True)[1])),
     "count_only": lambda tree, Q, radius: tree.query_radius(Q, radius, count_only=True),
     "two_point_correlation": lambda tree, Q, radius: tree.two_point_correlation(
         Q, np.linspace(0, radius, 11)[1:], dualtree=True
@@ -75,6 +76,7 @@ def cases() -> Iterator[Case]:
         ("query_radius", 200_000, 3, 50_000, 30),
         ("query_radius", 200_000, 3, 10_000, 1000),
         ("query_radius", 200_000, 2, 20_000, 30),
+        ("return_distance", 50_000, 3, 5000, 500),
         ("count_only", 200_000, 3, 50_000, 30),
         ("count_only", 200_000, 3, 3000, 10_000),
         ("count_only", 200_000, 2, 2000, 10_000),
@@ -92,6 +94,7 @@ def cases() -> Iterator[Case]:
         (10_000, 30, 1000, {"bandwidth": 1.0}),
         (10_000, 30, 1000, {"bandwidth": 7.0, "kernel": "tophat"}),
         (10_000, 2, 1000, {"bandwidth": 0.02, "metric": "haversine"}),
+        (5000, 3, 500, {"bandwidth": 0.3, "metric": "minkowski", "metric_params": {"p": 3}}),
     ]:
         name = f"KernelDensity {rows:,} x {columns}, {', '.join(f'{k}={v}' for k, v in settings.items())}"
         yield Case("density", name, 10, partial(_density, rows, columns, queries, **settings))
