@@ -6,6 +6,7 @@ from files.samples import CLEAN, HEADER, ROWS, lines, workbook
 
 from nearkin.files import text
 from nearkin.files.layout import rows as batching
+from nearkin.files.layout import totals
 
 EMPTY = [""] * 4
 either_format = pytest.mark.parametrize("save", [lines, workbook])
@@ -178,3 +179,9 @@ def test_a_rare_value_does_not_make_a_row_short_in_the_middle(load):
 def test_a_file_that_was_cut_off_is_refused(load):
     with pytest.raises(ValueError, match="line 14 has 4 cells"):
         load(lines([[*HEADER, "owner"], *([*row, f"Ann {i}"] for i, row in enumerate(ROWS)), ROWS[0]]))
+
+
+@pytest.mark.parametrize("name", ["no labels", "first"])
+def test_a_long_table_is_searched_for_sums_on_a_sign_of_them(load, monkeypatch, name):
+    monkeypatch.setattr(totals, "_LONG", 10)
+    assert load(lines([SALES_HEADER, *WITH_TOTALS[name]]).replace("All regions", "World")).cells == SALES

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import batched
 from typing import NamedTuple
 
@@ -40,8 +41,13 @@ def count_filled(cells: list[str]) -> int:
     return len(cells) - cells.count("")
 
 
+@lru_cache(1)
+def _keys(names: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(map(name_key, names)) - {""}
+
+
 def count_expected(cells: Iterable[str], expected: tuple[str, ...]) -> int:
-    return len({*map(name_key, cells)} & {*map(name_key, expected)} - {""}) if expected else 0
+    return len(_keys(expected).intersection(map(name_key, set(cells)))) if expected else 0
 
 
 def distinct_names(header: list[str], source: Source | None = None) -> list[str]:

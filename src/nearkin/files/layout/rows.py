@@ -74,7 +74,7 @@ def _drop_footer(table: Table, layout: Layout, source: Source) -> Table:
     is_plain = layout.first_line <= 2 and layout.required == len(layout.names)
     if end > last and not (is_plain and end == last + 1 and table[table.names[0]][last].is_valid):
         end = last
-    return table.take(slice(end))
+    return table if end == len(table) else table.take(slice(end))
 
 
 def tidy(

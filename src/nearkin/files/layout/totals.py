@@ -20,6 +20,7 @@ _MEANS = r"average|avg|mean|mittelwert|durchschnitt|moyenne|media|promedio|ср�
 TOTAL = rf"(?i)(?:^|[ (*_/-])(?P<word>{_SUMS}|{_MEANS}|[合小总總][计計])(?:$|[ ():*_/.,-])"
 _LABEL_BYTES = 80
 _EXAMINED, _SUMMED = 60, 12  # Columns: enough evidence, however wide the table is.
+_LONG = 20_000  # Rows.
 _LEVELS = 4  # Totals that can stand one below the other.
 
 
@@ -134,24 +135,38 @@ def _numbers(table: Table, name: str) -> np.ndarray | None:
     return None if np.isnan(values).all() else np.where(np.abs(values) < 1e15, values, np.nan)
 
 
-def _words(table: Table) -> np.ndarray:
+def _words(table: Table, numbers: dict[str, np.ndarray]) -> np.ndarray:
     """Each row's word for a total, or ""."""
     words = np.full(len(table), "", object)
-    for cells in islice(filter(is_text, map(table.__getitem__, table.names)), _EXAMINED):
-        if (rows := matches(cells, TOTAL)).any():
-            rows &= (words == "") & (to_numpy(pc.binary_length(cells), np.int64, 0) <= _LABEL_BYTES)
-            found = pc.extract_regex(cells.filter(to_arrow(rows)), TOTAL).field("word")
-            words[rows] = pc.utf8_lower(found).to_pylist()
+    for name in table.names[:_EXAMINED]:
+        if not is_text(cells := table[name]):
+            continue
+        short = to_numpy(pc.binary_length(cells), np.int64, 0) <= _LABEL_BYTES
+        rows = np.flatnonzero(short & np.isnan(numbers.get(name, np.nan)))
+        labels = cells if len(rows) == len(cells) else cells.take(to_arrow(rows))
+        if len(rows) and matches(pc.unique(labels), TOTAL).any():
+            marked = matches(labels, TOTAL) & (words[rows] == "")
+            found = pc.extract_regex(labels.filter(to_arrow(marked)), TOTAL).field("word")
+            words[rows[marked]] = pc.utf8_lower(found).to_pylist()
     return words
 
 
+def _may_have_sums(values: np.ndarray) -> bool:
+    """A long table is searched only if there is a sum among its first rows, or one of all rows at an end."""
+    if len(values) <= _LONG or (np.abs(np.nansum(values, 0) - 2 * values[[0, -1]]) <= 0.5).any():
+        return True
+    return bool(_without_labels(_Numbers(values[:_LONG]), np.zeros(_LONG, bool)).any())
+
+
 def without_totals(table: Table, source: Source) -> Table:
-    read = (_numbers(table, name) for name in table.names[:_EXAMINED])
-    columns = list(islice((values for values in read if values is not None), _SUMMED))
+    read = ((name, _numbers(table, name)) for name in table.names[:_EXAMINED])
+    columns = dict(islice(((name, values) for name, values in read if values is not None), _SUMMED))
     if not columns or len(table) < 3:
         return table
-    numbers = _Numbers(np.column_stack(columns))
-    found = _without_labels(numbers, _with_labels(numbers, _words(table)))
+    numbers, words = _Numbers(np.array(list(columns.values())).T), _words(table, columns)
+    found = _with_labels(numbers, words)
+    if (words != "").any() or _may_have_sums(numbers.values):
+        found = _without_labels(numbers, found)
     if not found.any():
         return table
     place, more = table.place(int(found.argmax())), int(found.sum()) - 1

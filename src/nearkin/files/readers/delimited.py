@@ -51,12 +51,13 @@ def _fitness(lines: list[str], separator: str) -> tuple[float, float]:
 
 def _is_one_column(lines: list[str], separator: str, expected: tuple[str, ...]) -> bool:
     """Whether each line is one cell, although a separator would part many of them."""
+    whole = count_expected([lines[0].strip().strip('"')], expected)
+    if not whole and separator != " ":
+        return False
     rows = [row for row in _reader(lines, separator) if row]
     if any(count_expected(row, expected) for row in rows if len(row) > 1):
         return False
-    if count_expected(
-        [lines[0].strip().strip('"')], expected
-    ):  # But in 1,5 the comma may well part two cells.
+    if whole:  # But in 1,5 the comma may well part two cells.
         return separator in _SPACED or not all(is_quantity(line.strip()) for line in lines[1:])
     cells = [cell for row in rows[1:] for cell in row]
     words = 3 * sum(map(is_quantity, cells)) <= len(cells) or len(rows[0]) == 1 < len(cells) <= 2 * len(rows)
