@@ -215,3 +215,29 @@ def test_answers_have_the_digits_that_the_data_supports(nearkin, write):
     for target, other, places in (("y", "z", 2), ("z", "y", 3)):
         nearkin(f"fit a.csv -t {target} --ignore {other} -k 3 -o m")
         assert max(len(text.partition(".")[2]) for text in nearkin("predict m b.csv").column()) == places
+
+
+def test_quantiles(nearkin):
+    nearkin("fit iris.csv -t petal_width -o m")
+    rows = nearkin("predict m iris.csv --quantiles 10,50,90").rows
+    assert all(float(r["quantile_10"]) <= float(r["quantile_50"]) <= float(r["quantile_90"]) for r in rows)
+    assert nearkin("predict m iris.csv --quantiles .1,.5,.9").rows == rows
+    assert "such as 10,50,90" in nearkin("predict m iris.csv --quantiles 0,x", status=2).err
+
+
+def test_weights_count_in_fit_and_add(nearkin, write):
+    write("a.csv", "x,w,y", [[0, 1, 10], [1, 3, 20], [9, 1, 50], [20, 1, 70], [31, 1, 90]])
+    write("b.csv", "x,w,y", [[0.5, 4, 40], ["", "", ""]])
+    write("new.csv", "x", [[0.4]])
+    nearkin("fit a.csv -t y --weight w -k 3 --textbook -o m")
+    assert nearkin("predict m new.csv").column() == ["24"]
+    nearkin("add m b.csv")
+    assert nearkin("predict m new.csv").column() == ["28.75"]
+
+
+def test_rows_without_their_group_or_weight_can_be_added_and_retuned(nearkin, write, penguins):
+    nearkin("fit penguins.csv -t sex --group island --weight year -o m")
+    names = penguins[0].split(",")
+    kept = [i for i, name in enumerate(names) if name not in ("island", "year")]
+    write("more.csv", ",".join(names[i] for i in kept), [[row[i] for i in kept] for row in penguins[1][:3]])
+    assert nearkin("add m more.csv --retune --json").json["added"] == 3

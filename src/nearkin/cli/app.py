@@ -89,6 +89,12 @@ def fit(**given: Any) -> None:
 @click.option(
     "--interval", type=float, metavar="PERCENT", help="Add bounds that hold this many answers, such as 90."
 )
+@click.option(
+    "--quantiles",
+    callback=options.percents,
+    metavar="PERCENTS",
+    help="Add these quantiles, such as 10,50,90.",
+)
 @click.option("--unfamiliar", is_flag=True, help="Add a column that marks rows unlike any that were learned.")
 @click.option("--keep", multiple=True, metavar="COL", help="Copy these columns too: or 'all', or 'line'.")
 @options.as_json

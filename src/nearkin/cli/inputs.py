@@ -73,7 +73,7 @@ def read_data(path: str, given: Given) -> tuple[Table, Source, Settings]:
 
 
 def read_training(path: str, given: Given) -> tuple[Table, Source, Given]:
-    """The table, its source, and the target, settings, group and time that the options ask for."""
+    """The table, its source, and the target, settings, group, time and weight that the options ask for."""
     hints = tuple(name for name in [given["target"]] if name and not name.strip().isdecimal())
     source = open_source(path, given, expected=hints)
     table = read_table(source)
@@ -83,7 +83,7 @@ def read_training(path: str, given: Given) -> tuple[Table, Source, Given]:
         names = ", ".join(table.names[:30]) + ", ..." * (len(table.names) > 30)
         raise ValueError(f"Say which column to predict, with --target. The columns are: {names}.")
     target = find_column(table, asked)
-    splitting = {key: find_column(table, given[key]) for key in ("group", "time") if given[key]}
+    splitting = {key: find_column(table, given[key]) for key in ("group", "time", "weight") if given[key]}
     return table, source, {"target": target, "settings": settings_for(table, given), **splitting}
 
 

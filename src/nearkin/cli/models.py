@@ -71,7 +71,10 @@ def add(model: str, more: str, retune: bool, as_json: bool, **given: Any) -> Non
         fitted, saved = load_model(model)
         source, batches = read_like(more, fitted.rows, fitted.target, given)
         before = len(fitted)
-        fitted, findings = with_rows(fitted, whole_table(batches, source))
+        table, weight = whole_table(batches, source), fitted.split_by.get("weight")
+        labelled = fitted.read_target(table).known
+        weights = training.weights_in(table, weight and table.lookup(weight), fitted.settings, labelled)
+        fitted, findings = with_rows(fitted, table, sample_weight=weights)
         added = len(fitted) - before
         fitted = training.retune(fitted) if retune else fitted
         if isinstance(saved, TableModel):

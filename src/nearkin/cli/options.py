@@ -48,6 +48,17 @@ def _class_weight(context: Any, parameter: Any, values: tuple[str, ...]) -> Any:
         raise click.BadParameter("give 'balanced', or LABEL=NUMBER once for each class.") from None
 
 
+def percents(context: Any, parameter: Any, value: str | None) -> tuple[float, ...]:
+    """Percentages with commas between them. If all are below 1, they are shares."""
+    try:
+        levels = dict.fromkeys(float(item.removesuffix("%")) for item in value.split(",")) if value else {}
+    except ValueError:
+        levels = {-1.0: None}
+    if not all(0 < level < 100 for level in levels):
+        raise click.BadParameter("give percentages above 0 and below 100, such as 10,50,90.")
+    return tuple(level * (100 if max(levels) < 1 else 1) for level in levels)
+
+
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
 
 # Named as the fields of Source.
@@ -103,6 +114,7 @@ training = _all(
     click.option(
         "--group", metavar="COL", help="Keep together the rows that share this, such as one patient's."
     ),
+    click.option("--weight", metavar="COL", help="How much each row counts, such as a survey's weight."),
     click.option("--time", metavar="COL", help="Tune and score only on rows later than those learned from."),
     click.option(
         "-k", "--k", "n_neighbors", type=click.IntRange(1), metavar="N", help="How many neighbours vote."
@@ -111,7 +123,7 @@ training = _all(
         "--metric", metavar="NAME", help="The distance: manhattan, euclidean, gower, cosine and more."
     ),
     click.option("-p", "--p", "p", type=float, metavar="P", help="The power of the minkowski metric."),
-    click.option("--weights", metavar="NAME", help="Vote weights, such as uniform or distance."),
+    click.option("--weights", metavar="NAME", help="Vote weights, such as kriging, uniform or distance."),
     _choice("--tie-break", choices="nearest lowest random", help="Who wins a tied vote."),
     _choice(
         "--scaling", choices="auto standard minmax robust none", help="How numbers are brought to one scale."

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from nearkin.cli.inputs import load_model, read_like
+from nearkin.cli.inputs import Given, load_model, read_like
 from nearkin.cli.outputs import check_output, table_with
 from nearkin.cli.results import LINE, asked_columns, joined, kept_cells, send
 from nearkin.cli.terminal import note, say_json, working
@@ -129,30 +129,38 @@ def _labels(model: TableModel, prediction: Any) -> pa.Array:
     return to_arrow(model.labels).take(to_arrow(codes))
 
 
-def _answers(model: TableModel, prediction: Any, probabilities: bool, unfamiliar: bool) -> dict[str, Any]:
+def _answers(model: TableModel, prediction: Any, given: Given) -> dict[str, Any]:
     places = _places(model)
     columns = {
         "prediction": _rounded(prediction.values, places)
         if model.classes is None
         else _labels(model, prediction)
     }
-    if model.classes is not None and probabilities:
+    if model.classes is not None and given["probabilities"]:
         shares = _shares(prediction.probabilities, places).T
         columns |= {f"probability_{label}": share for label, share in zip(model.classes, shares, strict=True)}
     if prediction.lower is not None:
         columns |= {"lower": _rounded(prediction.lower, places), "upper": _rounded(prediction.upper, places)}
-    if unfamiliar:
+    for position, level in enumerate(given["quantiles"]):
+        columns[f"quantile_{level:g}"] = _rounded(prediction.quantiles[:, position], places)
+    if given["unfamiliar"]:
         columns["unfamiliar"] = prediction.unfamiliar
     return columns
 
 
 def _coverage(model: TableModel, interval: float | None, probabilities: bool) -> float | None:
     if probabilities and model.classes is None:
-        raise ValueError("This model predicts numbers, which have no probabilities. Try --interval 90.")
+        raise ValueError(
+            "This model predicts numbers, which have no probabilities."
+            + " Try --interval 90." * (interval is None)
+        )
     if interval is None:
         return None
     if model.classes is not None:
-        raise ValueError("This model predicts classes, which have no interval. Try --probabilities.")
+        raise ValueError(
+            "This model predicts classes, which have no interval."
+            + " Try --probabilities." * (not probabilities)
+        )
     if not 0 < interval < 100:
         raise ValueError("--interval must be above 0 and below 100, such as 90.")
     return interval if interval < 1 else interval / 100
@@ -166,15 +174,18 @@ def predict(model: str, new: str, output: str | None, as_json: bool, **given: An
     with working("Predicting", show=not on_screen) as progress:
         fitted, _ = load_model(model)
         coverage = _coverage(fitted, given["interval"], given["probabilities"])
+        levels = [percent / 100 for percent in given["quantiles"]] or None
+        if levels and fitted.classes is not None:
+            raise ValueError("This model predicts classes, which have no quantiles.")
         source, batches = read_like(new, fitted.rows, fitted.target, given)
 
         def results() -> Iterator[pa.Table]:
             kept = None
             for batch in _pieces(batches, len(fitted.labels) if given["probabilities"] else 1):
                 kept = _kept(batch, fitted, given["keep"]) if kept is None else kept
-                prediction = fitted.predict(batch, coverage, given["probabilities"])
+                prediction = fitted.predict(batch, coverage, given["probabilities"], levels)
                 doubts.count(batch, prediction)
-                answers = _answers(fitted, prediction, given["probabilities"], given["unfamiliar"])
+                answers = _answers(fitted, prediction, given)
                 names = {own: _apart(name, answers, kept.values()) for own, name in kept.items()}
                 yield joined(kept_cells(batch, names, source, fitted.encoder.columns), answers)
                 progress(source.done)
