@@ -70,8 +70,8 @@ def glance_at(glance: Glance, dtype: np.dtype) -> Plugin:
     @inline
     def add(sums: tuple[Lanes, Lanes], values: Lanes, q: Lanes) -> tuple[Lanes, Lanes]:
         x = vec.convert(values, real)
-        left, right = term(x, q)
-        return vec.multiply_add(left, right, sums[0]), vec.multiply_add(x, x, sums[1])
+        (total, square), (left, right) = sums, term(x, q)
+        return vec.multiply_add(left, right, total), vec.multiply_add(x, x, square)
 
     @inline
     def round_query(query: Pointer, width: int, out: Pointer) -> tuple[float, float]:
@@ -108,8 +108,9 @@ def glance_at(glance: Glance, dtype: np.dtype) -> Plugin:
                 y = vec.load(q, j, lanes)
                 a, b = add(a, vec.load(r, j, lanes), y), add(b, vec.load(s, j, lanes), y)
                 c, d = add(c, vec.load(t, j, lanes), y), add(d, vec.load(u, j, lanes), y)
-            totals = vec.convert(vec.four_sums(a[0], b[0], c[0], d[0]), float64)
-            squares = vec.convert(vec.four_sums(a[1], b[1], c[1], d[1]), float64)
+            (total_a, square_a), (total_b, square_b), (total_c, square_c), (total_d, square_d) = a, b, c, d
+            totals = vec.convert(vec.four_sums(total_a, total_b, total_c, total_d), float64)
+            squares = vec.convert(vec.four_sums(square_a, square_b, square_c, square_d), float64)
             middles, doubts = estimate(totals, squares, length, error, margin)
             # Overflow gives NaN, which must pass.
             hits = ~vec.mask_bits(middles - doubts > limit) & ((1 << min(count - i, GLANCE_ROWS)) - 1)

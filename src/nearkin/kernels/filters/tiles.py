@@ -204,11 +204,9 @@ def _tile(
         )
         d, e = block_start(first_sums, 3 * stride), block_start(first_sums, 4 * stride)
         block = a, b, c, d, e, block_start(first_sums, 5 * stride)
-        block = add_lanes(block, rows, q, stride, first, min(first + _BLOCK_LANES, lanes))
-        return (
-            _widened(sums[0], block[0]), _widened(sums[1], block[1]), _widened(sums[2], block[2]),
-            _widened(sums[3], block[3]), _widened(sums[4], block[4]), _widened(sums[5], block[5]),
-        )  # fmt: skip
+        a, b, c, d, e, f = add_lanes(block, rows, q, stride, first, min(first + _BLOCK_LANES, lanes))
+        u, v, w, x, y, z = sums
+        return _widened(u, a), _widened(v, b), _widened(w, c), _widened(x, d), _widened(y, e), _widened(z, f)
 
     @inline
     def starts(gauges: Pointer) -> Sums:
@@ -225,7 +223,8 @@ def _tile(
         for first in range(_BLOCK_LANES, lanes, _BLOCK_LANES):
             sums = add_block(sums, rows, q, stride, first, lanes)
         a, b, c, d, e, f = starts(gauges)
-        return a + sums[0], b + sums[1], c + sums[2], d + sums[3], e + sums[4], f + sums[5]
+        u, v, w, x, y, z = sums
+        return a + u, b + v, c + w, d + x, e + y, f + z
 
     sum_panel = inline(sum_blocks if has_blocks else sum_lanes)
 

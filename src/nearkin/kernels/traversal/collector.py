@@ -169,8 +169,9 @@ def merge_found(job: Collecting, query: int, found: int) -> None:
     kept_distances, kept_ids = at(answers.distances, query), at(answers.ids, query)
     for i in range(earlier):
         distances[found + i], ids[found + i] = kept_distances[i], kept_ids[i]
-    spare = at(pending.found_distances, 1), at(pending.found_ids, 1), at(pending.found_ids, 2)
-    distances, ids = sort_spread_pairs(distances, ids, total, spare[0], spare[1], spare[2])
+    spare_distances, spare_ids = at(pending.found_distances, 1), at(pending.found_ids, 1)
+    ends = at(pending.found_ids, 2)
+    distances, ids = sort_spread_pairs(distances, ids, total, spare_distances, spare_ids, ends)
     for i in range(min(total, k)):
         kept_distances[i], kept_ids[i] = distances[i], ids[i]
 

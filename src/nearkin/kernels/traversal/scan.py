@@ -96,7 +96,7 @@ def _descend(job: Job, size: int) -> None:
     for slot in range(size):
         visitors[count], count = slot, count + 1
         if slot + 1 == size or homes[slot + 1] != homes[slot]:
-            _visit_and_note_limits(job, homes[slot], count)
+            _visit_and_note_limits(job, int64(homes[slot]), count)
             count = 0
     for group in range(_GROUPS):
         reach[0, group] = (1 << min(max(size - group * LANES, 0), LANES)) - 1

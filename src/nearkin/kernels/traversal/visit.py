@@ -2,7 +2,7 @@
 
 import math
 
-from numba import float32
+from numba import float32, int64
 
 from nearkin.kernels.filters import codes, tiles
 from nearkin.kernels.filters.subsets import call_select
@@ -43,6 +43,7 @@ def _offer_hits(
 ) -> None:
     """Offer the rows of one strip whose scores are within the query's threshold."""
     state, k, words = job.pending.slots[slot], depth(job), tiles.hit_words(scores)
+    _, firsts, seconds, places = strip
     has_upper_bounds = job.layout.is_monotone & job.batch.is_regular[slot] & (frame[codes.IS_IRREGULAR] == 0)
     offset, unit = gauge[codes.OFFSET], gauge[codes.UNIT]
     per_first, per_second = gauge[codes.PER_FIRST], gauge[codes.PER_SECOND]
@@ -56,11 +57,10 @@ def _offer_hits(
         if score < codes.HUGE:
             high = score + offset + per_first * frame[codes.FIRST] + per_second * frame[codes.SECOND]
             lower_limit(state, (high + spread) * unit)
-        threshold, hits = _set_threshold(gauge, limit_from(job, slot, strip[3][0])), 0
+        threshold, hits = _set_threshold(gauge, limit_from(job, slot, places[0])), 0
         for word in range(count >> 6):
             words[word] = vec.mask_bits(vec.load(scores, word * WORD_ROWS, WORD_ROWS) <= threshold)
             hits += vec.count_bits(words[word])
-    _, firsts, seconds, places = strip
     lows, highs, rows = free_places(job, slot)
     remaining = tiles.words_with_hits(scores, count)
     for hit in range(hits):  # One flat loop, so that only its end is mispredicted.
@@ -79,7 +79,7 @@ def _offer_hits(
 def _encode_visitors(job: Job, frame: Pointer, visitor_count: int, first_row: int) -> None:
     batch, encode, width = job.batch, job.layout.coder.encode_query, job.layout.space.point_width
     for i in range(visitor_count):
-        slot, gauge = batch.visitors[i], at(batch.gauges, i)
+        slot, gauge = int64(batch.visitors[i]), at(batch.gauges, i)
         codes.call_encode(encode, at(batch.points, slot), width, frame, at(batch.codes, i), gauge)
         _set_threshold(gauge, limit_from(job, slot, first_row))
 
@@ -110,17 +110,19 @@ def visit(job: Job, leaf: int, visitor_count: int) -> None:
     last, lanes, is_encoded = start + leaves.counts[leaf], leaves.codes.shape[1] // coder.lane_bytes, False
     while start < last and not is_set(at(job.stop)):
         strip, count, start = _strip(job, start, last, visitor_count)
+        row_codes, firsts, seconds, rows = strip
         if count and not is_encoded:
-            _encode_visitors(job, frame, visitor_count, strip[3][0])
+            _encode_visitors(job, frame, visitor_count, rows[0])
             is_encoded = True
         for group in range(0, visitor_count if count else 0, TILE_QUERIES):
             size = min(TILE_QUERIES, visitor_count - group)
             found = ((1 << size) - 1) & tiles.call_tile(
-                coder.tile if size > 2 else coder.pair_tile, strip[0], lanes, count, strip[1], strip[2],
+                coder.tile if size > 2 else coder.pair_tile, row_codes, lanes, count, firsts, seconds,
                 at(batch.codes, group), batch.codes.shape[1], at(batch.gauges, group), at(batch.scores),
             )  # fmt: skip
             while found and not is_set(at(job.stop)):
                 i = vec.lowest_bit(found)
                 found &= found - 1
                 gauge, scores = at(batch.gauges, group + i), at(batch.scores, i)
-                _offer_hits(job, visitors[group + i], frame, gauge, scores, strip, count)
+                # Each other type of integer would compile all the helpers below once more.
+                _offer_hits(job, int64(visitors[group + i]), frame, gauge, scores, strip, count)
