@@ -73,7 +73,10 @@ def test_lists_and_counts_are_those_of_the_index_even_at_the_edge(metric, on_a_g
     tree, index = BallTree(rows, metric=metric), nearkin.Index(rows, metric)
     radii = rng.choice([0, 0.1, 0.3, 0.37, 4, np.inf], len(Q))
     radii[:50] = index.search(points[:50], 500)[0][:, -1]
-    _, ids, offsets = index.within(points, radii)
+    distances, ids, offsets = index.within(points, radii)
+    listed, measured = tree.query_radius(points, radii, return_distance=True)
+    order = np.lexsort((*map(np.concatenate, (listed, measured)), np.arange(len(Q)).repeat(np.diff(offsets))))
+    np.testing.assert_equal([np.concatenate(each)[order] for each in (listed, measured)], [ids, distances])
     np.testing.assert_equal(
         list(map(np.sort, tree.query_radius(points, radii))), list(map(np.sort, np.split(ids, offsets[1:-1])))
     )

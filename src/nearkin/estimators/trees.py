@@ -107,7 +107,7 @@ class Tree:
     ) -> Any:
         """The ids within `r` of each point, as an object array, or with `count_only` their number.
 
-        With `return_distance`, their distances follow, and both come nearest first. Otherwise in any order.
+        With `return_distance`, their distances follow. They come nearest first only with `sort_results`.
         """
         check_flags(return_distance=return_distance, count_only=count_only, sort_results=sort_results)
         if return_distance and count_only:
@@ -119,8 +119,9 @@ class Tree:
             raise ValueError(f"r must be at least 0: one radius, or one for each row of X, not {r!r}")
         if count_only:
             return self._unweighted.counts(Q, radii.reshape(-1, 1))[:, 0]
-        if not return_distance:
-            return self._unweighted.lists(Q, radii.reshape(-1, 1))
+        if not sort_results:
+            lists = self._unweighted.lists(Q, radii.reshape(-1, 1), measured=bool(return_distance))
+            return tuple(lists) if return_distance else lists[0]
         distances, ids, offsets = self._index.within(Q, radii.item() if radii.size == 1 else radii)
         return split(ids, offsets), split(distances, offsets)
 

@@ -9,12 +9,13 @@ import numpy as np
 
 from nearkin.kernels.models import sums as kernels
 from nearkin.kernels.models.sums import BATCH, BLOCK, EXPONENTIAL, GROUP, MARGIN, SUM, Leaves, Profile
-from nearkin.search.arrays import aligned_empty, checked_dense
+from nearkin.search.arrays import aligned_empty, aligned_zeros, checked_dense
 from nearkin.search.dense.layout import as_rows
 from nearkin.search.dense.tree import grow_tree, sort_by_leaf
 from nearkin.search.index import Index
 from nearkin.search.memory import require_memory
 from nearkin.search.metrics.fitted import fit_metric
+from nearkin.search.metrics.formulas import padded
 from nearkin.search.metrics.traits import traits_of
 from nearkin.search.threads import map_chunks, thread_count
 from nearkin.voting.neighbourhood import Neighbourhood, split
@@ -126,23 +127,36 @@ class Density:
         self._usual_count = counts[:, -1].sum() / len(Q)
         return counts
 
-    def lists(self, Q: np.ndarray, radii: np.ndarray) -> np.ndarray:
-        """An object array of the ids that `counts` would count for one column of radii, in any order."""
+    def lists(self, Q: np.ndarray, radii: np.ndarray, *, measured: bool) -> list[np.ndarray]:
+        """Object arrays of the ids within one column of radii, in any order; if `measured`, of distances."""
+
+        def by_search(which: np.ndarray | slice) -> list[np.ndarray]:
+            distances, ids, offsets = self._index.within(Q[which], _radii_of(radii[:, 0], which))
+            return [split(each, offsets) for each in (ids, distances)[: 1 + measured]]
+
         if len(Q) < 256 or not (self._is_crowded(Q, radii) and (balls := self._balls(Q, radii))):
-            return split(*self._index.within(Q, _radii_of(radii[:, 0], slice(None)))[1:])
+            return by_search(slice(None))
         self._count_by_leaf(balls, counts := np.empty((len(Q), 1), np.intp))
         offsets = np.append(0, np.cumsum(np.maximum(counts, 0)))
-        require_memory(8 * offsets[-1], f"r takes in {offsets[-1]:,} rows in all", "ask for fewer at a time")
-        ids = np.empty(offsets[-1], np.int64)
+        total, rows, queries = offsets[-1], self._index.rows(), self._checked(Q)
+        require_memory(
+            8 * (1 + measured) * total, f"r takes in {total:,} rows in all", "ask for fewer at a time"
+        )
+        ids, distances = np.empty(total, np.int64), np.empty(total * measured)
+        space = fit_metric(self._index.metric, 2, None, rows, is_sparse=False).space
 
         def work(part: slice) -> None:
-            leaves, points, _, highs = balls.among(part)
-            kernels.list_leaves(leaves, points, highs, offsets[part.start : part.stop + 1], ids)
+            (leaves, points, _, highs), own = balls.among(part), offsets[part.start : part.stop + 1]
+            kernels.list_leaves(leaves, points, highs, own, ids)
+            if measured:
+                vectors = aligned_zeros((2, padded(space.point_width)), np.float64)
+                kernels.measure(space, as_rows(rows), as_rows(queries[part]), own, ids, distances, vectors)
 
         self._share_out(work, balls.leaves, len(Q))
-        lists = split(ids, offsets)
+        lists = [split(each, offsets) for each in (ids, distances)[: 1 + measured]]
         if (open_ := np.flatnonzero(counts < 0)).size:
-            lists[open_] = split(*self._index.within(Q[open_], _radii_of(radii[:, 0], open_))[1:])
+            for whole, searched in zip(lists, by_search(open_), strict=True):
+                whole[open_] = searched
         return lists
 
     def log_sums(self, Q: np.ndarray, kernel: Kernel, width: float, atol: float, rtol: float) -> np.ndarray:

@@ -10,6 +10,8 @@ import numpy as np
 from numba import float64, int64
 from numpy import ndarray as Array
 
+from nearkin.kernels.metrics.distances import call_distance
+from nearkin.kernels.metrics.points import MetricSpace, Rows, fetch, read_vector
 from nearkin.kernels.runtime import vectors as vec
 from nearkin.kernels.runtime.compiler import inline, lean
 from nearkin.kernels.runtime.hints import Lanes, Pointer
@@ -237,6 +239,27 @@ def list_leaves(leaves: Leaves, queries: Array, highs: Array, offsets: Array, id
                     while hits and place < offsets[i + 1]:
                         ids[place] = leaves.ids[block, vec.lowest_bit(hits)]
                         place, hits = place + 1, hits & (hits - 1)
+
+
+@lean_kernel
+def measure(
+    space: MetricSpace,
+    rows: Rows,
+    queries: Rows,
+    offsets: Array,
+    ids: Array,
+    distances: Array,
+    vectors: Array,
+) -> None:
+    """Give the listed rows their distance by the metric's own formula."""
+    space, rows, queries = by_reference(space), by_reference(rows), by_reference(queries)
+    query, row = at(vectors, 0), at(vectors, 1)
+    for i in range(offsets.size - 1):
+        read_vector(space, queries, i, query)
+        for entry in range(offsets[i], offsets[i + 1]):
+            fetch(rows, ids[min(entry + 16, offsets[i + 1] - 1)])
+            read_vector(space, rows, ids[entry], row)
+            distances[entry] = call_distance(space.distance, row, query, space.width, at(space.settings))
 
 
 @lean_kernel
