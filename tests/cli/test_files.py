@@ -97,6 +97,12 @@ def test_a_redirected_stream_is_added_to(model, start):
     with open("log", "a") as log, start("predict m iris.csv -o /dev/stdout", stdout=log) as process:
         process.communicate()
     assert Path("log").read_text().splitlines()[:3] == ["earlier", "prediction", "setosa"]
+    with (
+        open("piped", "ab") as file,
+        start("fit iris.csv -t 5 --textbook -o /dev/stdout", stdout=file) as process,
+    ):
+        process.communicate()
+    assert len(models.load_model("piped")[0]) == 150
 
 
 def test_fit_waits_for_whoever_is_adding(nearkin, model, monkeypatch):
@@ -142,6 +148,8 @@ def test_a_missing_value_may_name_its_column(nearkin, write):
     write("a.csv", "a=b,z,y", [[i % 9, "n=0" if i < 3 else i % 9, i * 1.5] for i in range(45)])
     settings = settings_for(read_table("a.csv"), {"missing_values": ["A=B=0", "n=0"]})
     assert settings.missing_values == {"a=b": ("0",), None: ("n=0",)}
+    columns = nearkin("fit a.csv -t y -o m --missing-value a=b=0 --json").json["columns"]
+    assert "5 gaps" in columns[0]["note"]
     assert "no column 'zz'" in nearkin("fit a.csv -t y -o m --missing-value zz=0", status=1).err
 
 

@@ -6,7 +6,7 @@ from nearkin.cli.inputs import find_columns, read_data
 from nearkin.cli.outputs import check_output, table_with
 from nearkin.cli.results import joined, kept_cells
 from nearkin.cli.terminal import note, say, say_grid, say_json, working
-from nearkin.files.atomic import is_stream
+from nearkin.files.atomic import is_stdout
 from nearkin.files.write import write_table
 from nearkin.report.wording import count, percent
 from nearkin.tables.filling import Filling, Quality
@@ -42,7 +42,7 @@ def fill(data: str, output: str, columns: tuple[str, ...], as_json: bool, **give
         ]
         say_json({"rows": len(table), "output": output, "columns": filled, "not_filled": left})
         return
-    tell = note if is_stream(output) else say
+    tell = note if is_stdout(output) else say
     total = sum(cells for cells, _ in summary.values())
     tell(f"Filled {count(total, 'cell')} in {count(len(summary), 'column')}.")
     if summary and tell is say:

@@ -1,14 +1,17 @@
 """`fit`, `add` and `info`: making, growing and describing a model file."""
 
+import io
 import os
+import sys
 from collections import Counter
+from contextlib import redirect_stdout
 from typing import Any
 
 from nearkin.cli.inputs import load_model, read_like, read_training
 from nearkin.cli.outputs import MODEL, check_output
 from nearkin.cli.terminal import note, say, say_grid, say_json, say_list, working
 from nearkin.evaluation import training
-from nearkin.files.atomic import taking_turns
+from nearkin.files.atomic import is_stdout, is_stream, replacing, taking_turns
 from nearkin.files.read import whole_table
 from nearkin.report import wording
 from nearkin.saving.file import save
@@ -54,8 +57,18 @@ def fit(data: str, output: str, as_json: bool, **given: Any) -> None:
     with working("Learning"):
         table, _, plan = read_training(data, given)
         model = training.Training(table, **plan).fit()
-        with taking_turns(output):  # Or an `add` that began earlier would save the old model over this one.
-            save(model, output)
+        if is_stream(output):  # Saving goes back to fill in a checksum, which a stream does not allow.
+            save(model, saved := io.BytesIO())
+            with replacing(output) as stream:
+                stream.write(saved.getbuffer())
+        else:
+            with taking_turns(output):  # Or an `add` that began earlier would save its model over this one.
+                save(model, output)
+    with redirect_stdout(sys.stderr if is_stdout(output) else sys.stdout):
+        _say_fitted(model, output, as_json)
+
+
+def _say_fitted(model: TableModel, output: str, as_json: bool) -> None:
     if as_json:
         say_json(model_json(model))
         return

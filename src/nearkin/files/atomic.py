@@ -33,6 +33,10 @@ def is_stream(path: Name) -> bool:
     return _descriptor(path) is not None or (os.path.exists(path) and not os.path.isfile(path))
 
 
+def is_stdout(path: Name) -> bool:
+    return _descriptor(path) == 1
+
+
 def _flush_folder(folder: Path) -> None:
     """Until then, a power cut could undo a renaming. Windows and some network drives cannot do this."""
     with suppress(OSError):
