@@ -129,7 +129,9 @@ def calibrate(
     reader: ListReader, points: np.ndarray, rows: np.ndarray, recall: float, useful_share: float, threads: int
 ) -> Calibration | None:
     """`points` holds the stored `rows`. None if they need more than `useful_share` of the lists."""
-    count, lists, missed = len(reader.layout.rows.data), len(reader.layout.leaves.starts), 1 - recall
+    count, lists = len(reader.layout.rows.data), len(reader.layout.leaves.starts)
+    # Kinds of query differ more where more is missed, so a low recall gets a wider margin.
+    missed = (1 - recall) * (0.37 + 0.6 * recall)
     trials = _Trials(reader, every_row(count), 2, threads, threading.local())
     (usual,) = trials.with_truth(_Kind(points, rows, missed))
     few = usual._replace(

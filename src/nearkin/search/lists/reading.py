@@ -104,6 +104,7 @@ class ListReader:
 
     def _workspace(self, kept: threading.local, slots: int, k: int) -> tuple[Answers, Pending, Batch, Routes]:
         if getattr(kept, "key", None) != (k, self._shape) or kept.slots < slots:
+            kept.key = kept.workspace = None  # Freed first, or both would count towards the peak.
             pending, batch = workspace(threading.local(), self._widest, slots, k)
             if self._lists.frame.size:
                 batch = batch._replace(points=np.zeros((slots, kernels.CODE + batch.codes.shape[1] // 8 + 1)))
