@@ -1,4 +1,4 @@
-"""Subsets and inner products on an index that is already built, and the metrics that peers leave to SciPy."""
+"""Subsets of a built index, inner products, the metrics that peers leave to SciPy, and few queries."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -11,6 +11,7 @@ from scipy.spatial.distance import cdist
 import nearkin
 from benchmarks import data, peers
 from benchmarks.bridge import Peer
+from benchmarks.cases.search import case
 from benchmarks.harness import OURS, Case, Contest
 
 K = 10
@@ -87,3 +88,7 @@ def cases() -> Iterator[Case]:
         )
     ties = partial(_beside_scikit_learn, "chebyshev", lambda random, size: random.integers(3, size=size), 64)
     yield Case("more metrics", "Chebyshev on 0, 1 and 2, where most rows tie", 3, ties)
+    for rows, columns in (120_000, 40), (50_000, 384):
+        for queries in 10, 30:
+            load = partial(data.generate, "normal", rows, columns, queries)
+            yield case("few queries", f"{rows:,} x {columns}, {queries} queries", 2, load, peers.BRUTE)
