@@ -49,7 +49,7 @@ def test_any_share_of_the_rows(metric, method, shape, columns):
     index = (
         Index(scipy.sparse.csr_array(X), metric) if method == "sparse" else Index(X, metric, method=method)
     )
-    masks = [random.random(len(X)) < share for share in (0, 3e-4, 0.01, 0.06, 0.5, 0.99)]
+    masks = [random.random(len(X)) < share for share in (0, 3e-4, 0.01, 0.06, 0.5, 0.8, 0.99)]
     for mask in [*masks, np.arange(len(X)) // 700 == 9]:
         ids, rebuilt = np.flatnonzero(mask), Index(X[mask], metric)
         for queries, among in (Q, mask), (Q[:1], random.permutation(ids)):

@@ -45,7 +45,7 @@ class Members(NamedTuple):
     is_live: np.ndarray  # empty if all are
     next_copy: np.ndarray  # the next identical row, or -1; empty if copies are offered one by one
     live_count: int
-    select: int  # the plug-in that keeps other rows from the tile, or 0 if all are live
+    select: int  # the plug-in that keeps other rows from the tile, or 0 to sort them out afterwards
 
 
 NO_MEMBERS = Members(np.empty(0, np.int64), -1, np.empty(0, np.bool_), np.empty(0, np.int32), 0, 0)
@@ -275,7 +275,7 @@ def settle(job: Collecting, slot: int) -> None:
 
 @inline
 def offer(job: Collecting, slot: int, added: int, has_upper_bounds: bool) -> None:
-    """Take the offers that were written to `free_places`. Each must be live, or have a live copy."""
+    """Take the offers that were written to `free_places`. A finite upper bound promises a live row."""
     state, k = job.pending.slots[slot], depth(job)
     state.count += added
     if state.count >= state.review_at:

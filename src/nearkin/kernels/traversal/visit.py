@@ -51,7 +51,8 @@ def _offer_hits(
     hits = vec.lane_sum(
         vec.where(vec.first_lanes(count >> 6, WORDS), vec.bit_counts(vec.load(words, 0, WORDS)), 0)
     )
-    if hits > 2 * k + 8 and has_upper_bounds and wants_upper_bounds(job):
+    may_be_removed = (job.members.is_live.size > 0) & (job.members.select == 0)
+    if hits > 2 * k + 8 and has_upper_bounds and wants_upper_bounds(job) and not may_be_removed:
         # So many hits set a better limit among themselves, which is cheaper than offering them all.
         score = quick_kth_bound(scores, count, k)
         if score < codes.HUGE:
@@ -71,6 +72,8 @@ def _offer_hits(
         high = low + per_first * firsts[i] + per_second * seconds[i] + spread
         lows[hit], rows[hit] = low * unit, places[i]
         highs[hit] = high * unit if abs(scores[i]) < codes.HUGE else math.inf
+    for hit in range(hits if may_be_removed else 0):
+        highs[hit] = highs[hit] if job.members.is_live[rows[hit]] else math.inf
     offer(job, slot, hits, has_upper_bounds)
     _set_threshold(gauge, limit_from(job, slot, places[0]))
 

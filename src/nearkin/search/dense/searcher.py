@@ -35,6 +35,7 @@ from nearkin.search.threads import NEVER_STOP, ProcessLock
 type _Built = tuple[Plan, RowLayout, np.ndarray]  # with each row's next copy
 _FEW = np.arange(24, dtype=np.int32)
 _STEADY_QUERIES, _USUAL_K = 10_000_000, 10
+_KEPT_WORKSPACES = 4  # The segments of one index may each need another.
 _recent = threading.local()
 
 
@@ -62,15 +63,18 @@ def _allocate_batch(slots: int, width: int, is_embedded: bool, code_bytes: int) 
 
 
 def workspace(kept: threading.local, layout: RowLayout, slots: int, k: int) -> tuple[Pending, Batch]:
-    """Each thread keeps its last workspace, since allocating one takes longer than a small search."""
+    """Each thread keeps its last workspaces, since allocating one takes longer than a small search."""
     space = layout.space
     key = (slots, k, space.width, space.embed, layout.coder.encode_query)
-    if getattr(kept, "key", None) != key:
+    recent = vars(kept).setdefault("workspaces", {})
+    if (found := recent.get(key)) is None:
+        if len(recent) >= _KEPT_WORKSPACES:
+            del recent[next(iter(recent))]
         batch = _allocate_batch(
             slots, padded(space.point_width), space.embed != 0, layout.leaves.codes.shape[1]
         )
-        kept.workspace, kept.key = (allocate_pending(slots, k), batch), key
-    return kept.workspace
+        found = recent[key] = allocate_pending(slots, k), batch
+    return found
 
 
 def _slot_count(queries: int, threads: int, k: int, width: int) -> int:
@@ -163,6 +167,13 @@ class DenseSearcher(SegmentSearcher):
         (count, k), (plan, layout, next_copy) = request.answers.ids.shape, self._ready(request, members)
         if next_copy.size:
             members = members._replace(next_copy=next_copy)
+        if (
+            members.select
+            and plan.leaf_rows
+            and count < TILE_QUERIES
+            and 4 * members.live_count > 3 * len(members.ids)
+        ):
+            members = members._replace(select=0)  # Looking up a leaf's scattered rows would double the time.
         queries, matrix, scale = as_rows(request.queries), self._matrix, self._metric.scale
         if (
             layout.coder.tile
