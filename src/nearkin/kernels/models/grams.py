@@ -120,15 +120,25 @@ def weigh(starts: Array, grams: Array, slot_of: Array, weights: Array, values: A
             values[entry] *= scale
 
 
+@helper
+def _add_product(starts: Array, slots: Array, values: Array, row: int, table: Array, sums: Array) -> None:
+    """Add one sparse row times a table to `sums`. Slots beyond the table count as zeros."""
+    total = np.float32(0)
+    for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+        slot, value = np.uint32(slots[entry]), values[entry]
+        if slot < len(table) and len(sums) == 1:  # A vectorised loop would take longer to start.
+            total += value * table[slot, 0]
+        elif slot < len(table):
+            for j in range(len(sums)):
+                sums[j] += value * table[slot, j]
+    if len(sums) == 1:
+        sums[0] += total
+
+
 @kernel
 def multiply(starts: Array, slots: Array, values: Array, table: Array, sums: Array) -> None:
-    """Add sparse rows times a table to `sums`. Slots beyond the table count as zeros."""
     for row in range(len(sums)):
-        for entry in range(starts[row], starts[row + 1]):
-            slot, value = np.uint32(slots[entry]), values[entry]
-            if slot < len(table):
-                for j in range(table.shape[1]):
-                    sums[row, j] += value * table[slot, j]
+        _add_product(starts, slots, values, row, table, sums[row])
 
 
 @kernel
@@ -144,11 +154,10 @@ def descend(
     step = np.empty(table.shape[1], np.float32)
     for row in order:
         step[:], square, count, moves = 0, 1e-9, counts[row], False
-        for entry in range(starts[row], starts[row + 1]):
-            slot, value = np.uint32(slots[entry]), values[entry]
-            square += value * value
-            for j in range(len(step)):
-                step[j] += value * table[slot, j]
+        first, last = np.uint64(starts[row]), np.uint64(starts[row + 1])
+        for entry in range(first, last):
+            square += values[entry] * values[entry]
+        _add_product(starts, slots, values, row, table, step)
         for j in range(len(step)):
             others, total, among = usual[j] + step[j] - square * pulls[row, j], sums[row, j], count
             score = (penalty * others + square * total) / (penalty + square * among)
@@ -158,7 +167,11 @@ def descend(
             pull = (total - among * others) / (penalty + square * among)
             step[j], pulls[row, j] = pull - pulls[row, j], pull
             moves |= step[j] != 0
-        for entry in range(starts[row], starts[row + 1] if moves else 0):
-            slot, value = np.uint32(slots[entry]), values[entry]
-            for j in range(len(step)):
-                table[slot, j] += value * step[j]
+        if moves and len(step) == 1:
+            for entry in range(first, last):
+                table[np.uint32(slots[entry]), 0] += values[entry] * step[0]
+        elif moves:
+            for entry in range(first, last):
+                slot, value = np.uint32(slots[entry]), values[entry]
+                for j in range(len(step)):
+                    table[slot, j] += value * step[j]

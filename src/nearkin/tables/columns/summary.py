@@ -33,7 +33,8 @@ class Summarised(Column):
 
     @property
     def variables(self) -> list[Variable]:
-        shares = (self.spreads / (self.spreads.sum() or 1)).tolist()
+        spreads = self.spreads if self.spreads.any() else np.ones(len(self.spreads))
+        shares = (spreads / spreads.sum()).tolist()
         axes = [Variable(self.name, is_measure=True, share=share) for share in shares]
         return axes + [Variable(self.name, is_measure=True, is_learned=True)] * self.scores.shape[1]
 
