@@ -7,6 +7,7 @@ import resource
 import sys
 import tempfile
 import time
+import warnings
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -81,7 +82,7 @@ def linear(X: pd.DataFrame, classes: bool) -> list[Any]:
     )
     filled = FunctionTransformer(lambda X: X.fillna(dict.fromkeys(X.columns.difference(numbers), "")))
     if classes:
-        models = [linear_model.LogisticRegression(C=C, max_iter=200) for C in (0.3, 2, 10)]
+        models = [linear_model.LogisticRegression(C=C, max_iter=1000) for C in (0.3, 2, 10)]
     else:
         models = [linear_model.Ridge(alpha) for alpha in (10, 2, 0.5)]
     return [make_pipeline(filled, columns, model) for model in models]
@@ -169,14 +170,17 @@ def mistyped(rows: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:
 
 
 def copies() -> None:
-    """A match counts if it differs from the original in nothing but the blanked field."""
-    print(f"\n| table | found the original | or its equal but for the blank |\n{'| --- ' * 3}|")
+    """A match counts if it differs from the original in nothing but case and the blanked field."""
+    print(f"\n| table | found the original | or its equal but for case and the blank |\n{'| --- ' * 3}|")
     for name in COPIED:
         table, random = load(name).drop_duplicates(ignore_index=True), np.random.default_rng(0)
         originals = table.sample(1000, random_state=0)
         asked = mistyped(originals, random)
-        ids = nearkin.TableNeighbors().fit(table).kneighbors(asked, 1)[1][:, 0]
-        found, own = (each.astype(str).fillna("").to_numpy() for each in (table.iloc[ids], originals))
+        with warnings.catch_warnings(action="ignore", category=nearkin.TableWarning):  # They name the slips.
+            ids = nearkin.TableNeighbors().fit(table).kneighbors(asked, 1)[1][:, 0]
+        found, own = (
+            each.astype(str).fillna("").map(str.lower).to_numpy() for each in (table.iloc[ids], originals)
+        )
         equal = ((found == own) | (asked.isna() & originals.notna()).to_numpy()).all(axis=1)
         print(f"| {name} | {np.mean(ids == originals.index):.1%} | {equal.mean():.1%} |", flush=True)
 

@@ -183,3 +183,10 @@ def test_mistakes_are_named():
     with pytest.raises(ValueError, match="29"):
         model.kneighbors(None, 30)
     assert model.kneighbors(frame[:0])[1].shape == (0, 5)
+
+
+def test_a_slip_is_near_its_level_but_another_word_is_not():
+    frame = pd.DataFrame({"state": ["allowed"] * 50 + ["alowed", "disallowed"]})
+    distances, ids = TableNeighbors(1).fit(frame).kneighbors()
+    assert np.allclose(distances[-2:, 0], [0.2, 1], atol=1e-6)
+    assert ids[-2, 0] == 0

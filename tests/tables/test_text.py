@@ -125,7 +125,7 @@ def test_a_table_of_text_alone_is_learned_in_any_script(script):
     model = nearkin.TableClassifier().fit(X[:400], y[:400])
     assert model.score(X[400:], y[400:]) > 0.95
     assert [(each.kind, each.importance) for each in model.columns_] == [("text", 1)]
-    assert model.unfamiliar({"review": "ქართული"}).all()
+    assert model.unfamiliar({"review": "ქა"}).all()
 
 
 @pytest.mark.parametrize("copies", [1, 3])

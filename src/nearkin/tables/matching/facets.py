@@ -103,7 +103,8 @@ class Levels(Facet):
         order, slips = np.argsort(-counts, kind="stable"), {}
         common = order[: min(most, MOST_CORNERS) - 1]
         for code in order.tolist() if len(order) <= MOST_CORNERS else ():
-            commoner = [each for each in common if counts[each] >= 5 * counts[code] and each not in slips]
+            least = 3 + 20 * (counts[code] - 1)  # One slip is seldom made again.
+            commoner = [each for each in common if counts[each] >= least and each not in slips]
             if (meant := _meant(levels[code], levels[commoner].tolist())) is not None:
                 slips[code] = commoner[meant]
         common = common[~np.isin(common, list(slips))]
@@ -138,8 +139,9 @@ class Levels(Facet):
 
 
 def _meant(key: str, levels: list[str]) -> int | None:
-    """Which of the levels this is a slip for. A code or a single letter that differs is no slip."""
-    close = [] if re.search(r"\d|\b\w$", key) else difflib.get_close_matches(key, levels, 1, 0.7)
+    """Which of the levels this is a slip for. Codes and prefixes, as in "unpaid", are no slips."""
+    alike = [level for level in levels if abs(len(level) - len(key)) <= 1]
+    close = [] if re.search(r"\d|\b\w$", key) else difflib.get_close_matches(key, alike, 1, 0.7)
     return levels.index(close[0]) if close else None
 
 
