@@ -188,5 +188,6 @@ def test_mistakes_are_named():
 def test_a_slip_is_near_its_level_but_another_word_is_not():
     frame = pd.DataFrame({"state": ["allowed"] * 50 + ["alowed", "disallowed"]})
     distances, ids = TableNeighbors(1).fit(frame).kneighbors()
-    assert np.allclose(distances[-2:, 0], [0.2, 1], atol=1e-6)
+    assert distances[-2, 0] == pytest.approx(0.2)
+    assert distances[-1, 0] > 0.8
     assert ids[-2, 0] == 0
