@@ -1,4 +1,4 @@
-"""Loops for encoding tables: curves, and all-pairs Manhattan sums with their slopes, to learn weights from.
+"""Loops for encoding tables: curves, and what learning their weights needs for each patch of rows.
 
 Rows come column by column, so that inner loops run over rows and vectorise without fastmath. Those loops
 are bound by their stores, so each takes four terms at a time: columns and queries come in multiples of FOUR.
@@ -55,3 +55,32 @@ def add_slopes(columns: Array, pulls: Array, slopes: Array) -> None:
             for j in range(len(sums)):
                 first = _signed(p0[j], x[j], q0) + _signed(p1[j], x[j], q1)
                 sums[j] += first + (_signed(p2[j], x[j], q2) + _signed(p3[j], x[j], q3))
+
+
+@kernel
+def add_stretches(rows: Array, weights: Array, axis_of: Array, points: Array) -> None:
+    """Add each row's weighted stretches to its point, on the axes that they belong to."""
+    for i in range(len(rows)):
+        for stretch in range(len(weights)):
+            points[i, axis_of[stretch]] += rows[i, stretch] * weights[stretch]
+
+
+@kernel
+def invert(matrix: Array) -> None:
+    """Invert a positive definite matrix in place, by Gauss-Jordan steps. Zeros cost nothing.
+
+    At the size of a patch, this is several times as fast as NumPy's general inverse.
+    """
+    lead = np.empty(len(matrix))
+    for p in range(len(matrix)):
+        scale, matrix[p, p] = 1 / matrix[p, p], 1
+        for j in range(len(lead)):
+            lead[j] = matrix[p, j] * scale
+        for i in range(len(matrix)):
+            row, factor = matrix[i], matrix[i, p]
+            if factor != 0:
+                row[p] = 0
+                for j in range(len(lead)):
+                    row[j] -= factor * lead[j]
+        for j in range(len(lead)):
+            matrix[p, j] = lead[j]

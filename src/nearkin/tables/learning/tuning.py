@@ -28,7 +28,7 @@ METRICS = ("manhattan", "euclidean")
 CORRECTIONS = (0.0, 0.5, 1.0)
 KRIGING_KS = (1, 2, 3, 5, 7, 10, 14, 20, 28, 40, 56, 80)
 NOISE_FACTORS = (0.4, 1.0, 2.5, 6.0, 20.0)  # Times the noise that the space was learned with.
-SHARPNESSES = (1.0, 0.8, 1.25, 1.6, 2.0)
+SHARPNESSES = (1.0, 0.8, 1.25, 1.6, 2.2, 3.2, 4.5)
 CERTAINTY = 0.5  # The part of the held-out rows' evidence that is believed, in averaging candidates.
 
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.kernels.models.encoding import FOUR, add_distances, add_slopes
+from nearkin.kernels.models.encoding import FOUR, add_distances, add_slopes, add_stretches, invert
 from nearkin.tables.learning.sample import Sample
 
-FEWEST_STEPS, MOST_STEPS, ROWS_PER_STEP = 64, 160, 30
+FEWEST_STEPS, MOST_STEPS, ROWS_PER_STEP = 64, 200, 22
 PATCH_ROWS, PATCHES_AT_ONCE = 112, 8
 AXIS_RATE, STRETCH_RATE, NOISE_RATE = 0.22, 0.13, 0.15
 FIRST_NOISE, LEAST_NOISE = 0.3, 2e-3
@@ -41,10 +41,11 @@ def patch_slopes(
     """
     columns, same = np.ascontiguousarray(points.T), groups[:, None] == groups
     alike = np.exp(-np.minimum(distances_between(points, columns), 30))
-    # The constant stands for the patch's unknown mean.
-    inverse = np.linalg.inv(alike + 1.0 + noise * np.eye(len(points))).astype(np.float32)
-    is_alone = np.count_nonzero(same) == len(points)
-    variances = np.diag(1 / inverse.diagonal()) if is_alone else np.linalg.inv(inverse * same)
+    inverse = alike + np.float64(1)  # The constant stands for the patch's unknown mean.
+    inverse.flat[:: len(points) + 1] += noise
+    invert(inverse)
+    invert(variances := inverse * same)
+    inverse, variances = inverse.astype(np.float32), variances.astype(np.float32)
     loads = inverse @ (Y - Y.mean(axis=0))
     errors = variances @ loads
     weighted = weights[:, None] * errors
@@ -76,7 +77,7 @@ def _least(values: np.ndarray, count: int) -> np.ndarray:
 def learn_weights(stretches: np.ndarray, axis_of: np.ndarray, start: np.ndarray, sample: Sample) -> Learned:
     """Weights for a Manhattan distance, from `start` on. The weighted stretches of an axis add up to it."""
     rng, size, count = np.random.default_rng(0), sample.size, int(axis_of[-1]) + 1
-    stretches = stretches.astype(np.float32)
+    stretches = np.ascontiguousarray(stretches, np.float32)
     y = sample.y if sample.n_classes else (sample.y - sample.y.mean()) / (sample.y.std() or 1)
     row_weights = sample.weights.astype(np.float32)
     steps = int(np.clip(size // ROWS_PER_STEP, FEWEST_STEPS, MOST_STEPS))
@@ -84,19 +85,22 @@ def learn_weights(stretches: np.ndarray, axis_of: np.ndarray, start: np.ndarray,
     evidence = min(size, steps * patch_rows)
     crowded = sample.groups if np.bincount(sample.groups).max() > patch_rows // 8 and sample.grouped else None
     spreads = np.abs(stretches[rng.permutation(size)[:2000]] - stretches[:2000]).mean(axis=0)
-    start, firsts = start / (start @ spreads or 1), np.searchsorted(axis_of, np.arange(count))
-    anchors = rng.choice(size, steps + PATCHES_AT_ONCE)
+    start = start / (start @ spreads or 1)
+    # A patch of one class teaches nothing, so more are drawn around the rare ones.
+    odds = np.bincount(sample.y)[sample.y] ** -0.7 if sample.n_classes else np.ones(size)
+    odds *= sample.masses
+    anchors = rng.choice(size, steps + PATCHES_AT_ONCE, p=odds / odds.sum())
 
     def placed(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
         points = np.zeros((len(rows), count + -count % FOUR), np.float32)
-        points[:, :count] = np.add.reduceat(rows * weights.astype(np.float32), firsts, axis=1)
+        add_stretches(rows, weights.astype(np.float32), axis_of, points)
         return points
 
     # The logarithms of each axis's weight, of each stretch's own factor, and of the noise.
     logs = np.append(np.zeros(count + len(start)), np.log(FIRST_NOISE))
     by_axis, by_stretch = logs[:count], logs[count:-1]
     rates = np.r_[np.full(count, AXIS_RATE), STRETCH_RATE * (np.bincount(axis_of) > 1)[axis_of], NOISE_RATE]
-    momentum, energy, usual_error = np.zeros(len(logs)), np.zeros(len(logs)), 0.0
+    (slope, momentum, energy), usual_error = np.zeros((3, len(logs))), 0.0
     for step in range(steps):
         weights, noise = start * np.exp(by_axis[axis_of] + by_stretch), float(np.exp(logs[-1]))
         if step % PATCHES_AT_ONCE == 0:
@@ -112,11 +116,8 @@ def learn_weights(stretches: np.ndarray, axis_of: np.ndarray, start: np.ndarray,
         usual_error += (error - usual_error) * max(0.05, 1 / (step + 1))
         unit = 0.3 * error + 0.7 * usual_error + GOOD_ENOUGH * patch_rows
         own = weights * (np.einsum("ip,pi->p", rows, by_point[axis_of]) / unit + WEAR * spreads / evidence)
-        slope = np.r_[
-            np.bincount(axis_of, own) + PULL * (by_axis - by_axis.mean()) / evidence,
-            own + EVENNESS * by_stretch / evidence,
-            noise * by_noise / unit,
-        ]
+        slope[:count] = np.bincount(axis_of, own) + PULL * (by_axis - by_axis.sum() / count) / evidence
+        slope[count:-1], slope[-1] = own + EVENNESS * by_stretch / evidence, noise * by_noise / unit
         # Adam, slowing to a halt over the second half.
         momentum += 0.2 * (slope - momentum)
         energy += 0.05 * (slope**2 - energy)
