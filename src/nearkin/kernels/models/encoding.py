@@ -40,7 +40,7 @@ def add_distances(queries: Array, columns: Array, distances: Array) -> None:
 
 
 @helper
-def _signed(pull: float, x: float, q: float) -> float:
+def _signed(pull: np.float32, x: np.float32, q: np.float32) -> np.float32:
     return (pull if x > q else np.float32(0)) - (pull if x < q else np.float32(0))
 
 

@@ -17,13 +17,14 @@ from nearkin.voting.neighbourhood import Neighbourhood
 from nearkin.voting.polling import map_nearest
 
 MOST_STORED = 100_000  # Rows searched while tuning.
-SCORED_ROWS, MOST_SCORED_ROWS = 1500, 30_000
+SCORED_ROWS, MOST_SCORED_ROWS = 1000, 30_000
+FEWEST_QUANTITIES, MOST_QUANTITIES = 1400, 3000  # More than of classes, to size the intervals.
 FEWEST_RARE_ROWS = 75
 
 
 def rows_to_score(sample: Sample) -> int:
     if not sample.n_classes:
-        return 2 * SCORED_ROWS  # More, to size the intervals.
+        return int(np.clip(sample.size // 4, FEWEST_QUANTITIES, MOST_QUANTITIES))
     # Where one class has nearly all rows, the few others decide between the candidates.
     enough = FEWEST_RARE_ROWS * sample.size // max(1, int(np.count_nonzero(sample.y)))
     return int(min(np.clip(enough, SCORED_ROWS, MOST_SCORED_ROWS), 200 + 200_000 // sample.n_classes))
@@ -41,11 +42,11 @@ class Round:
 
     @classmethod
     def of(
-        cls, sample: Sample, build: Callable[[Sample], Space], split: Split,
+        cls, sample: Sample, build: Callable[..., Space], split: Split,
         settings: Settings, class_weights: np.ndarray | None,
     ) -> Self:  # fmt: skip
         train, test = split
-        space, asking = build(sample.take(train)), sample.values[test]
+        space, asking = build(sample.take(train), is_draft=True), sample.values[test]
         # Held-out rows are each other's neighbours too, unless the user's groups or splits forbid it.
         stored = sample.take(np.concatenate([test[: 0 if sample.grouped else None], train[:MOST_STORED]]))
         answers = answers_of(stored.y, space.trend_of(stored.values), sample.n_classes)

@@ -21,9 +21,13 @@ FEWEST_ROWS = 12  # Weights learned from fewer would be noise.
 
 
 def build_space(
-    variables: Sequence[Variable], sample: Sample, settings: Settings, weights: np.ndarray
+    variables: Sequence[Variable],
+    sample: Sample,
+    settings: Settings,
+    weights: np.ndarray,
+    is_draft: bool = False,
 ) -> Space:
-    """`weights` are the user's for each variable, or ones."""
+    """`weights` are the user's for each variable, or ones. A draft is learned in less time."""
     enough = sample.size >= FEWEST_ROWS
     owners = np.cumsum([0, *(a.column != b.column for a, b in pairwise(variables))])
     if settings.max_columns is not None and settings.max_columns < len({*owners[weights > 0]}):
@@ -37,7 +41,7 @@ def build_space(
         ]
         weights = weights * np.isin(owners, best)
     if settings.learns_weights and enough:
-        space = _learned_space(variables, sample, settings, weights > 0)
+        space = _learned_space(variables, sample, settings, weights > 0, is_draft)
     else:
         space = plain_space(variables, sample.values, settings, weights)
     space = replace(space, own=_extended(space.own), shared=_extended(space.shared))
@@ -54,7 +58,11 @@ def _extended(blocks: list[Block]) -> list[Block]:
 
 
 def _learned_space(
-    variables: Sequence[Variable], sample: Sample, settings: Settings, wanted: np.ndarray
+    variables: Sequence[Variable],
+    sample: Sample,
+    settings: Settings,
+    wanted: np.ndarray,
+    is_draft: bool = False,
 ) -> Space:
     sample = sample.with_each_class_in(MOST_ROWS)
     axes, terms = features(variables, sample, settings, wanted)
@@ -69,7 +77,7 @@ def _learned_space(
     if not sample.n_classes:
         sample = sample._replace(y=outcomes(sample)[1])
     joined = np.concatenate([*(_continues(axis.block) for axis in axes), np.zeros(count, bool)])
-    weights, noise = learn_weights(fresh, np.cumsum(~joined) - 1, start, sample)
+    weights, noise = learn_weights(fresh, np.cumsum(~joined) - 1, start, sample, is_draft)
     *own_weights, shared_weights = np.split(weights, np.cumsum([axis.block.width for axis in axes]))
     own = [_weighted(axis.block, each) for axis, each in zip(axes, own_weights, strict=True) if each.any()]
     sums = [

@@ -28,6 +28,7 @@ METRICS = ("manhattan", "euclidean")
 CORRECTIONS = (0.0, 0.5, 1.0)
 KRIGING_KS = (1, 2, 3, 5, 7, 10, 14, 20, 28, 40, 56, 80)
 NOISE_FACTORS = (0.4, 1.0, 2.5, 6.0, 20.0)  # Times the noise that the space was learned with.
+NOISE_TRIAL_K = 48  # More neighbours would choose much the same, in cubic time.
 SHARPNESSES = (1.0, 0.8, 1.25, 1.6, 2.2, 3.2, 4.5)
 CERTAINTY = 0.5  # The part of the held-out rows' evidence that is believed, in averaging candidates.
 
@@ -122,7 +123,7 @@ class Trial(NamedTuple):
 @one_blas_thread()
 def tune(
     sample: Sample,
-    build: Callable[[Sample], Space],
+    build: Callable[..., Space],
     settings: Settings,
     splits: Sequence[Split] | None,
     class_weights: np.ndarray | None,
@@ -183,18 +184,18 @@ def _kriged(
     trial: Trial, grid: Grid, space: Space, sample: Sample, class_weights: np.ndarray | None
 ) -> tuple[Choice, list[np.ndarray]]:
     """The kriging that the held-out rows bear out, and its predictions with each k."""
-    [metric], most = grid.metrics, max(grid.ks)
+    [metric] = grid.metrics
 
     def tallies(ks: Sequence[int], factors: Sequence[float], shared: float) -> np.ndarray:
         def reduce(own: Round, voter: Voter, found: Neighbourhood) -> np.ndarray:
             noises = [own.noise * factor for factor in factors]
             nears = map(found.first, ks)
             each = [
-                voter.signed_tally(x, says) for x in nears for says in voter.kriged_says(x, noises, shared)
+                voter.signed_tally(x, says) for x in nears for says in voter.deciding_says(x, noises, shared)
             ]
             return np.stack(each, axis=1)
 
-        return trial.poll(metric, most, reduce).swapaxes(0, 1)
+        return trial.poll(metric, max(ks), reduce).swapaxes(0, 1)
 
     def finished(tally: np.ndarray, last_step: float) -> np.ndarray:
         if class_weights is None:
@@ -202,7 +203,7 @@ def _kriged(
         return calibrated(tally, last_step, class_weights)
 
     last_steps = grid.corrections if class_weights is None else SHARPNESSES
-    by_noise = tallies([most], NOISE_FACTORS, USUALLY_SHARED)
+    by_noise = tallies([min(max(grid.ks), NOISE_TRIAL_K)], NOISE_FACTORS, USUALLY_SHARED)
     candidates = [finished(*each) for each in product(by_noise, last_steps)]
     beliefs = trial.beliefs(candidates).reshape(len(NOISE_FACTORS), -1)
     factor, last_step = (

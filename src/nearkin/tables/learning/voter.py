@@ -90,7 +90,7 @@ class Voter:
         """The tally of the vote that was chosen."""
         if choice.kriging is None:
             return self.tally(found, choice.weights)
-        [says] = self.kriged_says(found, [choice.kriging.noise], choice.kriging.shared)
+        [says] = self.deciding_says(found, [choice.kriging.noise], choice.kriging.shared)
         tally = self.signed_tally(found, says)
         if self.class_weights is None:
             return tally
@@ -128,6 +128,18 @@ class Voter:
         threads = thread_count(self.settings.n_jobs)
         weights = kriging_weights(found, self.index, counts, masses, noises, shared, threads)
         return np.divide(weights, masses, out=weights, where=masses > 0)
+
+    def deciding_says(self, found: Neighbourhood, noises: Sequence[float], shared: float) -> np.ndarray:
+        """As `kriged_says`, but with no solve where all neighbours are of one class, which wins anyway."""
+        if self.class_weights is None or found.copies is not None:
+            return self.kriged_says(found, noises, shared)
+        codes, starts = self.answers[found.ids], found.offsets[:-1]
+        is_contested = np.minimum.reduceat(codes, starts) < np.maximum.reduceat(codes, starts)
+        says = np.ones((len(noises), len(codes)))
+        if is_contested.any():
+            contested = found.select(np.flatnonzero(is_contested))
+            says[:, found.spread(is_contested)] = self.kriged_says(contested, noises, shared)
+        return says
 
     def signed_tally(self, found: Neighbourhood, says: np.ndarray) -> np.ndarray:
         """The tally of says that may be negative, and so may the probabilities. Classes count alike."""

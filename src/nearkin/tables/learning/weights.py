@@ -13,6 +13,7 @@ from nearkin.tables.learning.sample import Sample
 FEWEST_STEPS, MOST_STEPS, ROWS_PER_STEP = 64, 200, 22
 PATCH_ROWS, PATCHES_AT_ONCE = 112, 8
 AXIS_RATE, STRETCH_RATE, NOISE_RATE = 0.22, 0.13, 0.15
+DRAFT_PACE = 1.5  # A space that only serves tuning takes half the steps, and longer ones.
 FIRST_NOISE, LEAST_NOISE = 0.3, 2e-3
 WEAR = 1.0  # An L1 penalty wears down any weight that does not earn its keep.
 EVENNESS = 1.5  # Holds the stretches of an axis to one weight.
@@ -61,7 +62,7 @@ def _patch(distances: np.ndarray, groups: np.ndarray | None, size: int) -> np.nd
     if groups is not None:
         order = np.lexsort((distances, groups))
         places = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
-        turns = places // max(2, size // np.count_nonzero(places == 0))
+        turns = places // max(2, size // int(np.count_nonzero(places == 0)))
         return order[np.lexsort((distances[order], turns))[:size]]
     return (
         np.argsort(distances, kind="stable")[:size] if len(distances) <= 4 * size else _least(distances, size)
@@ -74,13 +75,16 @@ def _least(values: np.ndarray, count: int) -> np.ndarray:
     return near[np.argsort(values[near], kind="stable")[:count]]
 
 
-def learn_weights(stretches: np.ndarray, axis_of: np.ndarray, start: np.ndarray, sample: Sample) -> Learned:
+def learn_weights(
+    stretches: np.ndarray, axis_of: np.ndarray, start: np.ndarray, sample: Sample, is_draft: bool = False
+) -> Learned:
     """Weights for a Manhattan distance, from `start` on. The weighted stretches of an axis add up to it."""
     rng, size, count = np.random.default_rng(0), sample.size, int(axis_of[-1]) + 1
     stretches = np.ascontiguousarray(stretches, np.float32)
     y = sample.y if sample.n_classes else (sample.y - sample.y.mean()) / (sample.y.std() or 1)
     row_weights = sample.weights.astype(np.float32)
     steps = int(np.clip(size // ROWS_PER_STEP, FEWEST_STEPS, MOST_STEPS))
+    steps, pace = (steps // 2, DRAFT_PACE) if is_draft else (steps, 1)
     patch_rows = min(PATCH_ROWS, size - size % FOUR)
     evidence = min(size, steps * patch_rows)
     crowded = sample.groups if np.bincount(sample.groups).max() > patch_rows // 8 and sample.grouped else None
@@ -122,7 +126,7 @@ def learn_weights(stretches: np.ndarray, axis_of: np.ndarray, start: np.ndarray,
         momentum += 0.2 * (slope - momentum)
         energy += 0.05 * (slope**2 - energy)
         move = momentum / (1 - 0.8 ** (step + 1)) / (np.sqrt(energy / (1 - 0.95 ** (step + 1))) + 1e-8)
-        logs -= rates * min(1, 2 - 2 * (step + 1) / steps) * move
+        logs -= pace * rates * min(1, 2 - 2 * (step + 1) / steps) * move
     weights = start * np.exp(by_axis[axis_of] + by_stretch)
     kept = _weighty(np.bincount(axis_of, weights * spreads))
     return Learned(weights * kept[axis_of], float(np.exp(logs[-1])) + LEAST_NOISE)
