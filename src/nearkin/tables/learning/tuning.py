@@ -27,8 +27,10 @@ WEIGHTINGS = ("gaussian", "distance", "inverse_square", "uniform")
 METRICS = ("manhattan", "euclidean")
 CORRECTIONS = (0.0, 0.5, 1.0)
 KRIGING_KS = (1, 2, 3, 5, 7, 10, 14, 20, 28, 40, 56, 80)
+KS_TRIED = 5  # The largest that fit. Kriging hardly heeds far rows, so a small k could only win by luck.
 NOISE_FACTORS = (0.4, 1.0, 2.5, 6.0, 20.0)  # Times the noise that the space was learned with.
 NOISE_TRIAL_K = 48  # More neighbours would choose much the same, in cubic time.
+TRUSTED_ROWS = 1500
 SHARPNESSES = (1.0, 0.8, 1.25, 1.6, 2.2, 3.2, 4.5)
 CERTAINTY = 0.5  # The part of the held-out rows' evidence that is believed, in averaging candidates.
 
@@ -60,7 +62,11 @@ class Grid(NamedTuple):
             and fewest_learned_from >= FEWEST_ROWS
             and (k == "auto" or k <= MOST_NEIGHBOURS)
         ):
-            ks = [each for each in KRIGING_KS if each <= sample.size // 2] if k == "auto" else [int(k)]
+            ks = (
+                [each for each in KRIGING_KS if each <= sample.size // 2][-KS_TRIED:]
+                if k == "auto"
+                else [int(k)]
+            )
             metric = "manhattan" if settings.metric == "auto" else settings.metric
             return cls(ks, ["kriging"], [metric], corrections)
         ks = [min(5, sample.size)] if textbook else [each for each in KS if each <= max(1, sample.size // 3)]
@@ -215,5 +221,9 @@ def _kriged(
     shared = shared_noise(space.encode(head.values), head.y, class_weights is not None, error)
     by_k = [finished(tally, last_step) for tally in tallies(grid.ks, [factor], shared)]
     k = grid.ks[trial.best(by_k)]
+    # The more rows the space was learned from, the less it is fitted to them, and the truer its own noise.
+    noise = space.noise * factor ** (
+        min(1, TRUSTED_ROWS / sample.size) if trial.settings.scoring is None else 1
+    )
     correction, sharpness = (last_step, 1.0) if class_weights is None else (0.0, last_step)
-    return Choice(k, "kriging", metric, correction, Kriging(space.noise * factor, shared, sharpness)), by_k
+    return Choice(k, "kriging", metric, correction, Kriging(noise, shared, sharpness)), by_k

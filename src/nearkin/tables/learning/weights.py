@@ -46,15 +46,16 @@ def patch_slopes(
     inverse.flat[:: len(points) + 1] += noise
     invert(inverse)
     invert(variances := inverse * same)
-    inverse, variances = inverse.astype(np.float32), variances.astype(np.float32)
+    # Products stay in float64. How BLAS rounds them depends on its threads, and must not steer the descent.
     loads = inverse @ (Y - Y.mean(axis=0))
     errors = variances @ loads
     weighted = weights[:, None] * errors
     scaled = variances @ weighted
     by_alike = inverse @ (same * (scaled @ errors.T)) @ inverse - (inverse @ scaled) @ loads.T
     slopes = np.zeros(columns.shape, np.float32)
-    add_slopes(columns, -(by_alike + by_alike.T) * alike, slopes)
-    return float(np.sum(weighted * errors)), slopes, float(np.trace(by_alike))
+    add_slopes(columns, -(by_alike + by_alike.T).astype(np.float32) * alike, slopes)
+    error, by_noise = np.array([np.sum(weighted * errors), np.trace(by_alike)], np.float32).tolist()
+    return error, slopes, by_noise
 
 
 def _patch(distances: np.ndarray, groups: np.ndarray | None, size: int) -> np.ndarray:
