@@ -18,6 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import nearkin
+from benchmarks import text_accuracy
 from benchmarks.accuracy_peers import default_catboost, fit_and_predict, with_dates_in_parts
 from benchmarks.bridge import Peer, Unavailable
 from benchmarks.data import real_file
@@ -171,6 +172,7 @@ def main(words: list[str]) -> None:
     if not words:
         noise_columns()
         intervals()
+    text_accuracy.main(words)
 
 
 if __name__ == "__main__":
