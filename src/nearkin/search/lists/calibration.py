@@ -59,7 +59,8 @@ def _odd_queries(rows: np.ndarray) -> Iterator[np.ndarray]:
     def noise() -> np.ndarray:
         return np.take_along_axis(rows, random.integers(len(rows), size=size), axis=0) - middle
 
-    yield 4 * some()  # at another scale
+    yield 4 * some()  # at other scales
+    yield some() / 3
     yield middle - 4 * (some() - middle)  # mirrored, and far out
     yield some() + 2 * noise()
     yield middle + noise()  # with columns that are unrelated to each other
@@ -142,15 +143,14 @@ def calibrate(
         return None
     # Each round verifies rows that later ones displace, so a query starts with a good part of the usual need.
     trials = trials._replace(first_round=max(2, round(lists_read / 2)))
-    no_rows = np.full(_FEW, -1)
-    odd = [
-        _Kind(np.nan_to_num(queries), no_rows[:_ODD], missed + _ODD_SLACK) for queries in _odd_queries(points)
-    ]
+    no_rows = np.full(_ODD, -1)
+    odd = [_Kind(np.nan_to_num(queries), no_rows, missed + _ODD_SLACK) for queries in _odd_queries(points)]
     doubt = trials.most_doubt([usual, *trials.with_truth(*odd)], min(doubt + 0.6, _HIGHEST_DOUBT), 0.4)
     if (share_read := trials.run([few], doubt)[1] / lists) > useful_share:
         return None
     depths, doubts, live_count = [LEAST_EVIDENCE / count], [doubt], count
-    mixed = _Kind(np.concatenate([kind.queries[: _FEW // len(odd)] for kind in odd]), no_rows, missed)
+    some_of_each = np.concatenate([kind.queries[: _FEW // len(odd)] for kind in odd])
+    mixed = _Kind(some_of_each, np.full(len(some_of_each), -1), missed)
     places = np.random.default_rng(1).permutation(count)
     # With fewer rows left, verifying them all costs less than visiting the lists.
     while (live_count := live_count // _THINNING) > max(lists, 16 * LEAST_EVIDENCE):
