@@ -23,7 +23,7 @@ def embeddings(count, seed):
     """Overlapping topics, in a few leading directions, with lengths that vary."""
     shared, random = np.random.default_rng(0), np.random.default_rng(seed)
     topics, mixing = shared.normal(size=(40, 14)), shared.normal(size=(14, WIDTH))
-    latent = topics[random.integers(40, size=count)] + 0.6 * random.normal(size=(count, 14))
+    latent = topics[random.integers(40, size=count)] + random.normal(size=(count, 14))
     rows = latent @ mixing + 0.5 * random.normal(size=(count, WIDTH))
     return (rows * random.lognormal(0, 0.15, (count, 1))).astype(np.float32)
 
