@@ -219,3 +219,11 @@ def test_build_leaves_nothing_for_the_first_query():
     index = Index(np.random.default_rng(0).random((20_000, 2)))
     assert index.plan([0, 0], 5).method == "loop"
     assert index.build().plan([0, 0], 5).method == "tree"
+
+
+def test_subsets_that_share_rows_keep_apart():
+    index = Index(ROWS, keys=NAMES)
+    first, second = index.subset(["a", "b"]), index.subset(["e", "f"])
+    index.remove(["a", "f"])
+    for subset, names in (first, "ab"), (first, "ab"), (second, "ef"), (first, "ab"):
+        assert sorted(subset.search(ROWS[0], 2)[1][0]) == list(names)

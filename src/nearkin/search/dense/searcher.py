@@ -92,6 +92,7 @@ class DenseSearcher(SegmentSearcher):
         self._built: _Built | None = None
         self._queries_seen, self._reconsider_at = 0, 0.0
         self._building = ProcessLock()
+        self._last_listing: tuple[np.ndarray, tuple[int, int], _Built] | None = None
 
     def adopt(self, layout: RowLayout, next_copy: np.ndarray) -> None:
         """From now on, scan these leaves, which hold every row or its first copy."""
@@ -133,12 +134,16 @@ class DenseSearcher(SegmentSearcher):
             return self._built
 
     def _listing(self, members: Members, query_count: int, k: int) -> _Built:
-        """Read the live rows, and no others."""
+        """Read the live rows, and no others. A subset that is searched again is not listed again."""
+        if (last := self._last_listing) and last[0] is members.is_live and last[1] == (query_count, k):
+            return last[2]
         metric, matrix = self._metric, self._matrix
         plan = loop_plan(metric, matrix, members.live_count, query_count, k, "few rows are allowed")
         layout = uncoded_layout(metric, matrix, 0, 1) if plan.glances else unfiltered_layout(metric, matrix)
         listed = NO_LEAVES._replace(rows=members.is_live.nonzero()[0].astype(np.int32))
-        return plan, layout._replace(leaves=listed), NO_PICKS
+        built = plan, layout._replace(leaves=listed), NO_PICKS
+        self._last_listing = members.is_live, (query_count, k), built
+        return built
 
     def _ready(self, request: Request, members: Members) -> _Built:
         (count, k), built, later = request.answers.ids.shape, self._built, request.later_queries
