@@ -70,7 +70,7 @@ def type_columns(
         if name in known or name in asked:
             column = adapt(known.get(name) or _declared(cells, asked[name]), cells, False)
             return _learned(column, cells, lesson, is_guess=False)
-        guess = next(column for recognise in RECOGNISERS if (column := recognise(cells)))
+        guess = next(found for recognise in RECOGNISERS if (found := recognise(cells)))
         typed = _learned(adapt(guess, cells, True), cells, lesson, is_guess=True)
         # In a part of the table, numbers that count the rows have holes, and would pass for a quantity.
         if len(table) < len(whole) and isinstance(guess, Number) and all_differ(_filled(typed.values)):
