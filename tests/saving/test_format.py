@@ -2,6 +2,7 @@
 
 import datetime
 import hashlib
+import io
 import os
 import pickle
 import subprocess
@@ -12,6 +13,7 @@ from decimal import Decimal
 import numpy as np
 import pytest
 import scipy.sparse
+from saving import format_page
 
 import nearkin
 from nearkin.saving import container
@@ -185,3 +187,20 @@ def test_saving_again_keeps_links_and_permissions(path):
     assert link.is_symlink()
     assert path.stat().st_mode & 0o777 == 0o600
     assert len(nearkin.load(path)) == 5
+
+
+def test_the_docs_list_every_schema():
+    assert format_page.PAGE.read_text(encoding="utf-8") == format_page.page()
+
+
+def test_a_file_with_other_fields_than_its_schema_is_refused(path):
+    path.write_bytes(with_right_checksum(path.read_bytes().replace(b'"next_id"', b'"last_id"')))
+    with pytest.raises(ValueError, match="differ from its schema in last_id, next_id"):
+        nearkin.load(path)
+
+
+def test_a_path_of_the_wrong_type_is_named():
+    with pytest.raises(TypeError, match="path must be"):
+        nearkin.save(nearkin.Index(ROWS), 3)
+    with pytest.raises(ValueError, match="mmap needs the name"):
+        nearkin.load(io.BytesIO(), mmap=True)
