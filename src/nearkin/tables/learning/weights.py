@@ -17,7 +17,8 @@ DRAFT_PACE = 1.5  # A space that only serves tuning takes half the steps, and lo
 FIRST_NOISE, LEAST_NOISE = 0.3, 2e-3
 WEAR = 1.0  # An L1 penalty wears down any weight that does not earn its keep.
 EVENNESS = 1.5  # Holds the stretches of an axis to one weight.
-NEGLIGIBLE = 0.02  # The lightest axes are dropped, up to this part of the usual distance.
+# The lightest axes are dropped: each up to the first part of the usual distance, and all up to the second.
+LIGHT, NEGLIGIBLE = 0.004, 0.02
 GOOD_ENOUGH = 1e-3  # A squared error, over the target's variance, that is not worth distorting the space for.
 PULL = 1.0  # Holds the axes to their first proportions, where the error does not care.
 
@@ -136,4 +137,5 @@ def learn_weights(
 def _weighty(parts: np.ndarray) -> np.ndarray:
     """Which axes to keep, from what each adds to the usual distance."""
     ordered = np.sort(parts)
-    return (parts >= ordered[np.argmax(ordered.cumsum() > NEGLIGIBLE * ordered.sum())]) & (parts > 0)
+    least = min(ordered[np.argmax(ordered.cumsum() > NEGLIGIBLE * ordered.sum())], LIGHT * ordered.sum())
+    return (parts >= least) & (parts > 0)
