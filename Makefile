@@ -8,7 +8,7 @@ IS_RECENT := -c 'import sys; sys.exit(sys.version_info < (3, 15))'
 PEERS := .venv/peers
 BENCH := .venv/has-bench $(if $(NEARKIN_PEERS_PYTHON),,$(PEERS)/ready)
 
-.PHONY: demo test test-arm lint bench bench-accuracy bench-filling bench-scale bench-embeddings
+.PHONY: demo test test-arm lint bench bench-accuracy bench-filling bench-recall bench-scale bench-embeddings
 
 demo: .venv/has-core
 	$(BIN)/nearkin evaluate examples/iris.csv --target species
@@ -32,6 +32,9 @@ bench-accuracy: $(BENCH)
 
 bench-filling: $(BENCH)
 	$(BIN)/python -m benchmarks.filling $(TABLES)
+
+bench-recall: $(BENCH)
+	$(BIN)/python -m benchmarks.recall $(OPTIONS)
 
 bench-scale: $(BENCH)
 	$(BIN)/python -m benchmarks scale

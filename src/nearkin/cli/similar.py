@@ -107,6 +107,10 @@ def similar(data: str, to: str | None, output: str | None, as_json: bool, k: int
         *(asking.notes if to else ()),
         *{each[:2]: each.message for each in matcher.findings + noticed}.values(),
     ]
+    if not given["exact"] and matcher.may_miss:
+        notes.append(
+            "Rows were looked up by their rarer words, which can miss a loose match. --exact misses none."
+        )
     if lacking:
         notes.append(f"Left out, since {asking.name} lacks them: {', '.join(map(repr, lacking))}.")
     for message in notes:

@@ -72,6 +72,7 @@ def whole_table(batches: Iterable[Table], source: Source) -> Table:
             raise ValueError(f"Cannot read {source.name}: its cells take over a quarter of the memory.")
     table = held[0] if len(held) == 1 else stack(held)
     held.clear()
+    pa.default_memory_pool().release_unused()  # NumPy cannot reuse what Arrow holds on to.
     return table if source.every_row else without_totals(table, source)
 
 

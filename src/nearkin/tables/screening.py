@@ -12,7 +12,7 @@ from nearkin.tables.settings import Settings
 from nearkin.tables.table import Table
 
 # Learning screens the columns again inside each fold, which is fairer. So as many as fit are left to it.
-MOST_VALUES = 5_000_000
+MOST_VALUES = 4_000_000
 
 
 class Faint(Column):

@@ -57,7 +57,8 @@ def read_libsvm(text: Text, source: Source) -> Iterator[Table]:
     positions = {index: position for position, index in enumerate(sorted(indices))}
     source.target = "label"
     names = ["label", *(f"feature {index}" for index in positions)]
-    for batch in batched(_rows(text), min(50_000, _BATCH_CELLS // len(names)), strict=False):
+    step = min(50_000, (8 if counts else 1) * _BATCH_CELLS // len(names))
+    for batch in batched(_rows(text), step, strict=False):
         columns = np.zeros((len(positions), len(batch)), np.int8 if counts else np.float64)
         for row, (_, _, values) in enumerate(batch):
             columns[[positions[index] for index in values], row] = list(values.values())

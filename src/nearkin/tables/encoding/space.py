@@ -75,6 +75,8 @@ class Space:
         """How much each variable adds to the distance between two rows, on average. `values` are shuffled."""
         these = values[: min(2000, 1 + 500_000 // values.shape[1])]
         others = (np.roll(these, 1 + len(these) * step // 5, axis=0) for step in range(5))
+        if these.size > 100_000:  # One at a time takes less memory, and all at once less time.
+            return np.mean([self.gaps(these, those).mean(axis=0) for those in others], axis=0)
         return self.gaps(np.tile(these, (5, 1)), np.concatenate(list(others))).mean(axis=0)
 
     def grown(self, position: int, known: int, new: list[str], size: float) -> tuple[Space, bool]:

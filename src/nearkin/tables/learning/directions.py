@@ -19,7 +19,7 @@ class Directions(NamedTuple):
 
 def learn_directions(terms: list[Feature], sample: Sample) -> Directions:
     """Ridge regression on the terms, where each column earns its own penalty and may be dropped."""
-    X, Y = np.hstack([term.fresh for term in terms]), outcome_matrix(sample)
+    X, Y = np.hstack([term.fresh for term in terms], dtype=float), outcome_matrix(sample)
     masses = sample.masses / sample.masses.mean()
     X -= masses @ X / len(X)
     Y -= masses @ Y / len(Y)

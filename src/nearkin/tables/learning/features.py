@@ -67,6 +67,7 @@ def features(
     room = max(1, MOST_TERMS // count)
     pieces = int(np.clip(min(len(values) // ROWS_PER_PIECE, PIECES_IN_ALL // count), 1, MOST_PIECES))
     axes, terms = [], []
+    pairs: list[tuple[Feature, ...]]
     for position in sample.column_order[wanted[sample.column_order]].tolist():
         variable = variables[position]
         if variable.levels is not None:
@@ -74,7 +75,7 @@ def features(
         else:
             drawn = quantities(variable, values[:, position])
             blocks = (_quantity(position, cycle, x, room, pieces, settings) for cycle, x in drawn)
-            pairs = [(Feature(axis, axis(values)), Feature(term, term(values))) for axis, term in blocks]
+            pairs = [tuple(Feature(each, each(values).astype(np.float32)) for each in two) for two in blocks]
         axes += [axis for axis, _ in pairs]
         terms += [term for _, term in pairs]
     return axes, terms
@@ -154,7 +155,7 @@ def _category(
         if with_means:
             table, fresh = np.hstack([table, means]), np.hstack([fresh, fresh_means])
         table[levels] = table[stand_in]
-        return Feature(Lookup(position, table), fresh)
+        return Feature(Lookup(position, table), fresh.astype(np.float32))
 
     if len(common) <= 2:
         return feature(common[:1], 2.0, False), feature(common[:1], 2.0, False)

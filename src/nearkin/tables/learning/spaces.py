@@ -69,7 +69,7 @@ def _learned_space(
     sample = sample.take(slice(MOST_ROWS))
     directions = learn_directions(terms, sample)
     spread = np.sqrt(directions.fitted.var(axis=0).mean()) or 1
-    fresh = np.hstack([*(axis.fresh for axis in axes), directions.fresh / spread])
+    fresh = np.hstack([*(axis.fresh for axis in axes), directions.fresh / spread], dtype=np.float32)
     count = directions.fitted.shape[1]
     start = np.ones(fresh.shape[1])
     # The directions sum up many columns, so they start with more weight than one.

@@ -32,6 +32,7 @@ NOISE_FACTORS = (0.4, 1.0, 2.5, 6.0, 20.0)  # Times the noise that the space was
 NOISE_TRIAL_K = 48  # More neighbours would choose much the same, in cubic time.
 TRUSTED_ROWS = 1500
 SHARPNESSES = (1.0, 0.8, 1.25, 1.6, 2.2, 3.2, 4.5)
+MOST_VALUES_AT_ONCE = 6_000_000
 CERTAINTY = 0.5  # The part of the held-out rows' evidence that is believed, in averaging candidates.
 
 
@@ -148,7 +149,11 @@ def tune(
     def work(job: int, _: int) -> Any:
         return Round.of(sample, build, splits[job - 1], settings, class_weights) if job else build(sample)
 
-    space, *rounds = map_chunks(work, len(splits) + 1, 1, thread_count(settings.n_jobs))
+    # Each thread holds several copies of the rows that it learns from.
+    threads = min(
+        thread_count(settings.n_jobs), max(1, MOST_VALUES_AT_ONCE // sample.values[:MOST_ROWS].size)
+    )
+    space, *rounds = map_chunks(work, len(splits) + 1, 1, threads)
     truth = sample.take(np.concatenate([test for _, test in splits]))
     trial = Trial(rounds, truth, (sample.y.min(), sample.y.max()), shown, settings)
     choice, by_k = _kriged(trial, grid, space, sample, class_weights) if is_kriged else _plain(trial, grid)

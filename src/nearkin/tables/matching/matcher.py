@@ -151,6 +151,12 @@ class Matcher:
         reach = np.maximum(laid.points.max(axis=0), -laid.points.min(axis=0)) / 2
         return _Built(ids, ids.argsort(), groups[ids], laid.side, lists, off_centre, reach, {})
 
+    @property
+    def may_miss(self) -> bool:
+        """Whether a search that is not `exact` reads only a part of some lists."""
+        built = self._built
+        return len(built.lists.starts) > 1 and np.unique_counts(built.groups).counts.max() > ALWAYS_EXACT
+
     def each_batch(self, table: Table | None, k: int, *, exact: bool = False) -> Iterator[Matches]:
         """The matches of successive rows of `table`, or of each stored row among the others."""
         asked, size = self.rows if table is None else table, self.batch_size(k)
