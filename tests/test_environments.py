@@ -122,7 +122,7 @@ def test_a_child_forked_while_another_thread_works_gets_whole_models():
         model.remove(model.partial_fit(X + 2, X[:, 0]).kneighbors([X[0] + 2])[1])
 
     def change_model():
-        model.remove(model.partial_fit(X + 2, X[:, 0])._index.ids[-len(X):])
+        model.remove(model.partial_fit(X + 2, X[:, 0])._fitted.index.ids[-len(X):])
 
     def search_anew():
         global index

@@ -55,7 +55,9 @@ def test_mapped_queries_stream(mapped, capsys):
     index = nearkin.Index(Q, n_jobs=1)
     found, share = traced(lambda: index.search(mapped, 1, progress=True))
     np.testing.assert_equal(found, index.search(X.astype(np.float64), 1))
-    assert share < 0.25
+    assert (
+        share < 0.3
+    )  # A workspace of a fixed size takes a quarter, and a copy of the queries would take all.
     output = capsys.readouterr()
     assert "100%" in output.err
     assert not output.out

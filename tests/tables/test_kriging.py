@@ -115,3 +115,14 @@ def test_the_chosen_settings_can_be_given_back(iris):
         *iris
     )
     assert again.best_params_ == chosen
+
+
+@pytest.mark.parametrize(("worth", "is_kriged"), [(0.9, False), (-0.9, True)])
+def test_a_large_table_is_kriged_only_where_that_pays(monkeypatch, worth, is_kriged):
+    monkeypatch.setattr("nearkin.tables.learning.tuning.LARGE", 100)
+    monkeypatch.setattr("nearkin.tables.learning.tuning.WORTH_KRIGING", worth)
+    X = np.random.default_rng(0).random((300, 2))
+    y = X[:, 0] + np.random.default_rng(1).normal(0, 0.1, 300)
+    model = TableRegressor().fit(X[:200], y[:200])
+    assert (model.best_params_["weights"] == "kriging") == is_kriged
+    assert model.score(X[200:], y[200:]) > 0.8

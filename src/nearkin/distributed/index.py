@@ -21,9 +21,8 @@ from nearkin.distributed import chunks, partition
 from nearkin.distributed.chunks import Block
 from nearkin.search.arrays import MatrixLike, is_sparse
 from nearkin.search.dense.choice import Method
-from nearkin.search.intake import Intake, check_k, checked_ids
+from nearkin.search.intake import Intake, check_k, checked_ids, checked_recall
 from nearkin.search.keys import KeysLike, check_one_each
-from nearkin.search.lists.searcher import checked_recall
 from nearkin.search.lookup import as_subset, unknown_row
 from nearkin.search.memory import require_room_for_answers
 from nearkin.search.merge import Found, chain, merge

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from nearkin.evaluation.held_out import Evaluation
-from nearkin.evaluation.scores import beats_guessing
-from nearkin.tables.model import TableModel
-from nearkin.tables.results import Explanation
 from nearkin.tables.table import Table
+lazy from nearkin.evaluation.held_out import Evaluation
+lazy from nearkin.evaluation.scores import beats_guessing
+lazy from nearkin.tables.model import TableModel
+lazy from nearkin.tables.results import Explanation
 
 _METRICS = {"manhattan": "the sum of their differences", "euclidean": "straight-line distance"}
 _VOTES = {

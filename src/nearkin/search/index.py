@@ -13,9 +13,8 @@ from numpy.typing import ArrayLike
 from nearkin.kernels.traversal.collector import Answers
 from nearkin.search.arrays import FINITE, Matrix, MatrixLike, checked_dense, is_sparse, past_the_poles
 from nearkin.search.dense.choice import Method
-from nearkin.search.intake import Intake, check_k, first_matrix
+from nearkin.search.intake import Intake, check_k, checked_recall, first_matrix
 from nearkin.search.keys import Key, KeysLike, check_one_each, checked_keys, require_distinct
-from nearkin.search.lists.searcher import checked_recall
 from nearkin.search.lookup import checked_names, find, named, require_new, restricted, search_for
 from nearkin.search.memory import require_room_for_answers
 from nearkin.search.metrics.fitted import fit_metric

@@ -70,3 +70,13 @@ class Intake(NamedTuple):
 
     def stored(self, values: MatrixLike, name: str, threads: int) -> Matrix:
         return self.checked(self.shaped(values, name), name, threads, own=True)
+
+
+def checked_recall(recall: object) -> float | None:
+    if recall is None:
+        return None
+    if isinstance(recall, bool) or not isinstance(recall, int | float | np.number) or not 0 < recall <= 1:
+        raise ValueError(
+            f"recall must be None or a share above 0 and at most 1, such as 0.95, not {recall!r}"
+        )
+    return float(recall)

@@ -17,11 +17,11 @@ from nearkin.search.dense.choice import Method
 from nearkin.search.dense.searcher import DenseSearcher
 from nearkin.search.general import GeneralSearcher
 from nearkin.search.keys import Keys
-from nearkin.search.lists.searcher import ListSearcher, has_lists
 from nearkin.search.metrics.fitted import Metric
 from nearkin.search.protocols import SegmentSearcher
 from nearkin.search.request import NO_IDS, Request
 from nearkin.search.sparse import SparseSearcher
+lazy from nearkin.search.lists.searcher import ListSearcher, has_lists
 
 # Bounds the memory that building or merging one segment takes, and keeps row numbers within 32 bits.
 _MOST_VALUES = 1 << 27

@@ -31,16 +31,6 @@ def has_lists(metric: Metric) -> bool:
     return metric.name in ("euclidean", "sqeuclidean", "cosine", "inner_product") and not metric.params
 
 
-def checked_recall(recall: object) -> float | None:
-    if recall is None:
-        return None
-    if isinstance(recall, bool) or not isinstance(recall, int | float | np.number) or not 0 < recall <= 1:
-        raise ValueError(
-            f"recall must be None or a share above 0 and at most 1, such as 0.95, not {recall!r}"
-        )
-    return float(recall)
-
-
 class _Learned(NamedTuple):
     clusters: Clusters
     calibration: Calibration

@@ -33,6 +33,9 @@ NOISE_TRIAL_K = 48  # More neighbours would choose much the same, in cubic time.
 TRUSTED_ROWS = 1500
 SHARPNESSES = (1.0, 0.8, 1.25, 1.6, 2.2, 3.2, 4.5)
 MOST_VALUES_AT_ONCE = 6_000_000
+# Large tables get large batches, which a plain vote answers several times as fast. So there, kriging must
+# lower the error by this share.
+LARGE, WORTH_KRIGING = 50_000, 0.01
 CERTAINTY = 0.5  # The part of the held-out rows' evidence that is believed, in averaging candidates.
 
 
@@ -157,6 +160,12 @@ def tune(
     truth = sample.take(np.concatenate([test for _, test in splits]))
     trial = Trial(rounds, truth, (sample.y.min(), sample.y.max()), shown, settings)
     choice, by_k = _kriged(trial, grid, space, sample, class_weights) if is_kriged else _plain(trial, grid)
+    if is_kriged and settings.weights == "auto" and sample.size > LARGE:
+        plain = grid._replace(ks=[k for k in grid.ks if k <= max(KS)] or grid.ks, weightings=WEIGHTINGS[:3])
+        rival, rival_by_k = _plain(trial, plain)
+        error = min(map(trial.error, by_k))
+        if min(map(trial.error, rival_by_k)) < error + WORTH_KRIGING * abs(error):
+            grid, choice, by_k = plain, rival, rival_by_k
     errors = None
     if not classes:
         spreads = trial.poll(
