@@ -110,3 +110,36 @@ def test_a_table_too_wide_to_hold_is_screened(monkeypatch, tmp_path):
     for each in (model, model.partial_fit(X[200:], y[200:]).retune()):
         assert {"x7", "x30"} <= (used := {column.name for column in each.columns_ if column.used})
         assert len(used) == 5
+
+
+TITLES = np.array(
+    [
+        f"{a} {b}"
+        for a in ("senior", "junior", "chief", "deputy", "acting")
+        for b in ("clerk", "nurse", "driver", "cook", "guard", "judge", "pilot", "baker")
+    ]
+)
+
+
+def test_rows_that_share_one_of_few_texts_are_no_copies():
+    rng = np.random.default_rng(0)
+    title = rng.integers(40, size=800)
+    model = TableRegressor().fit(
+        {"title": TITLES[title]}, rng.normal(size=40)[title] + 0.1 * rng.normal(size=800)
+    )
+    assert model.columns_[0].kind == "text"
+    assert "copies" not in [finding.kind for finding in model.findings_]
+    assert model.score_by_k_[1].max() > 0.9
+
+
+def test_sample_weights_decide_what_words_mean():
+    rng = np.random.default_rng(0)
+    good, trusted = rng.random(700) < 0.5, np.arange(700) < 250
+    texts = [f"{'fine' if each else 'poor'} work of {' and '.join(rng.choice(TITLES, 2))}" for each in good]
+    table = {"note": texts, "w": np.where(trusted, 1, 1e-6), "y": good == trusted}
+    model = TableClassifier().fit(table, "y", sample_weight="w")
+    assert model.model_.split_by == {"weight": "w"}
+    values = model.model_.encoder.values(as_table({"note": ["fine work", "poor work"]}))
+    assert model.model_.encoder.variables[-1].is_learned
+    assert abs(values[0, -1] - values[1, -1]) > 1
+    assert model.predict({"note": ["fine work of senior cook and chief judge"]}).tolist() == [True]

@@ -130,3 +130,23 @@ def test_fit_transform_leaks_no_target():
     crossed = cross_val_score(LogisticRegression(), encoder.fit_transform(X, y), y).mean()
     leaky = cross_val_score(LogisticRegression(), encoder.transform(X), y).mean()
     assert 0.6 < crossed < 0.78 < leaky
+
+
+def test_markers_in_any_spelling_and_empty_arrow_columns():
+    table = pa.table(
+        {"a": ["-99.90", *(f"{n}.25" for n in range(29))], "b": np.arange(30.0) ** 0.5, "e": [None] * 30}
+    )
+    filled = TableImputer(missing_values=[-99.9]).fit_transform(table)
+    assert filled.schema == table.schema
+    assert filled["a"][0].as_py() in table["a"].to_pylist()[1:]
+
+
+def test_nobody_gets_another_persons_name():
+    names = [
+        f"{first} {last}"
+        for first in ("Ann", "Bo", "Cy", "Di", "Ed", "Flo")
+        for last in ("Ash", "Birch", "Cole", "Dunn", "Eads", "Frost")
+    ]
+    table = {"name": [None, *names[1:]], "x": [*np.arange(35) ** 0.5, None], "z": np.arange(36) ** 0.7}
+    filled = TableImputer().fit_transform(table)
+    assert (filled["name"][0], filled["x"][-1] is None) == (None, False)

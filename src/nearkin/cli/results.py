@@ -17,6 +17,7 @@ from nearkin.report.text import printable
 from nearkin.tables.arrow import is_text, to_arrow
 from nearkin.tables.columns.column import Column
 from nearkin.tables.table import Table, name_key
+lazy from nearkin.tables.columns.date import Date
 
 LINE = "line"  # Unless the table has a column of that name, it stands for each row's line in its file.
 
@@ -42,11 +43,10 @@ def kept_cells(
             return pa.field(name, pa.int64()), to_arrow(table.lines).cast(pa.int64())
         cells = pc.utf8_trim_whitespace(table[own]) if trim and is_text(table[own]) else table[own]
         column, spelling = known.get(name_key(own)), table.spelling
+        usual = column.style.day_first if isinstance(column, Date) else None
         spelling = spelling._replace(
             decimal=spelling.decimal or getattr(column, "decimal", None),
-            day_first=getattr(column, "day_first", None)
-            if spelling.day_first is None
-            else spelling.day_first,
+            day_first=usual if spelling.day_first is None else spelling.day_first,
         )
         return copied(name, cells, None if source.typed else spelling), cells
 

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from itertools import accumulate, pairwise
 from typing import Any, Literal, NamedTuple, Self
 
@@ -83,6 +83,8 @@ class _TableEstimator(TableEstimator[TableState]):
         """
         table = training_table(X)
         settings = self._settings(task="classification" if is_classifier(self) else "regression")
+        roles = {"group": groups, "weight": sample_weight}
+        named = {role: table.find(name) for role, name in roles.items() if isinstance(name, str)}
         if isinstance(groups, str):
             settings, groups = settings.keeping_aside(table.find(groups)), table[table.find(groups)]
         if isinstance(sample_weight, str):
@@ -95,7 +97,7 @@ class _TableEstimator(TableEstimator[TableState]):
             splits = list(splitter.split(np.empty((len(table), 1)), np.asarray(y), groups))
         truth = read_target(labelled, target, settings)
         model = fitting.fit(labelled, truth, settings, groups, splits, sample_weight=sample_weight)
-        self._state = TableState(model, is_named(X))
+        self._state = TableState(replace(model, split_by=named), is_named(X))
         warn_of(model.findings)
         return self
 

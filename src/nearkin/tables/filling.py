@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,7 @@ from nearkin.tables import arrow, fitting
 from nearkin.tables.columns.cells import GAPS, QUANTITY_GAPS, Cells, category_key
 from nearkin.tables.columns.column import Column
 from nearkin.tables.columns.kinds import Constant, type_columns
+from nearkin.tables.columns.number import read_numbers
 from nearkin.tables.columns.target import Target
 from nearkin.tables.frames import Fills
 from nearkin.tables.model import TableModel
@@ -83,7 +84,7 @@ class Filling:
     def fillable(self, only: Iterable[str] | None = None) -> list[Column]:
         """Identifiers are not filled, since no other row's would be right. Nor are empty columns."""
         names = set(self.names if only is None else only)
-        named = (column for column in self.columns if column.name in names and column.kind != "presence")
+        named = (c for c in self.columns if c.name in names and c.kind != "presence" and not c.identifies)
         return [
             c for c in named if c.used or (isinstance(c, Constant) and not np.isnan(self._values(c)).all())
         ]
@@ -93,34 +94,44 @@ class Filling:
         fillable, names = self.fillable(), set(self.names if only is None else only)
         left = (c for c in self.columns if c.name in names and c not in fillable and (c.kept or only))
         blank = (c for c in left if (Cells(self.table, c.name, self.settings).distinct[0] < 0).any())
-        return {c.name: "it is ignored" if not c.kept else c.note.partition(", so")[0] for c in blank}
+        own = "most rows have their own value"
+        return {c.name: (c.note.partition(", so")[0] or own) if c.kept else "it is ignored" for c in blank}
 
     def _values(self, column: Column, table: Table | None = None) -> np.ndarray:
         """One number for each cell, or NaN for a gap or a stray word."""
         table = self.table if table is None else table
         cells = Cells(table, table.find(column.name), self.settings)
-        blank: Any = np.where(cells.distinct[0] < 0, np.nan, 0) if len(column.variables) != 1 else 0
-        return blank + (np.column_stack([column.read(cells)[0]])[:, 0] if column.used else 0.0)
+        if not column.used:
+            return np.where(cells.distinct[0] < 0, np.nan, 0)
+        return np.column_stack([column.read(cells)[0]])[:, 0]
 
     def gaps(self, column: Column, table: Table) -> np.ndarray:
         """The rows to fill. A stray word is no gap here: it is the user's, and stays."""
         rows = np.flatnonzero(np.isnan(self._values(column, table)))
-        codes, texts = arrow.distinct(table[table.find(column.name)].take(arrow.to_arrow(rows)))
+        cells = Cells(table.select([name := table.find(column.name)]).take(rows), name, self.settings)
+        if column.takes_lists or len(rows) == 0:
+            return rows
+        codes, texts = arrow.distinct(cells.cells)
         markers = {*map(category_key, (*GAPS, *QUANTITY_GAPS, *sum(self.settings.gaps_in(column.name), ())))}
-        return rows[np.array([*(category_key(text) in markers for text in texts.to_pylist()), True])[codes]]
+        listed = np.array([*(category_key(text) in markers for text in texts.to_pylist()), True])[codes]
+        if column.kind == "number":  # A number that was read as a gap is a marker, in whatever spelling.
+            listed |= np.isfinite(read_numbers(Cells(cells.table, name, Settings())).values)
+        return rows[listed]
 
     def _learn(self, column: Column, among: np.ndarray) -> Filler:
         values = np.where(among, self._values(column), np.nan)
         rows = np.flatnonzero(~np.isnan(values))
         # The commonest spelling stands for each value.
-        spellings = arrow.distinct(self.table[column.name])[0][rows] + 1
+        is_plain = not pa.types.is_nested((own := self.table[column.name]).type)
+        spellings = arrow.distinct(own)[0][rows] + 1 if is_plain else rows
         rows = rows[np.lexsort((-np.bincount(spellings)[spellings], values[rows]))]
         levels, firsts, counts = np.unique(values[rows], return_index=True, return_counts=True)
         classes = list(range(len(levels))) if _is_vote(column) else []
         usual = levels[counts.argmax()] if classes else values[rows].mean()
         filler = Filler(None, levels, rows[firsts], float(usual))
         others = [each for each in self.columns if each is not column]
-        if len(levels) < 2 or not any(_varies(self.table.take(rows[:10_000]), each) for each in others):
+        some = self.table.take(rows[:: 1 + len(rows) // 2000])
+        if len(levels) < 2 or not any(each.used and _varies(self._values(each, some)) for each in others):
             return filler
         numbers = np.where(np.isnan(values), np.nan, np.searchsorted(levels, values)) if classes else values
         target = Target(column.name, "classification" if classes else "regression", "", numbers, classes, [])
@@ -153,7 +164,8 @@ class Filling:
                 filler = self._later[column.name] = self._learn(column, np.ones(len(self.table), bool))
             predicted, donors = self._predict(column, filler, table.take(rows))
             # A column of floats can hold the prediction itself.
-            is_free = column.kind == "number" and pa.types.is_floating(table[name].type)
+            typed = self.table[column.name] if table[name].null_count == len(table) else table[name]
+            is_free = column.kind == "number" and pa.types.is_floating(typed.type)
             copied = self.table[column.name].take(arrow.to_arrow(donors))
             fills[name] = rows, arrow.to_arrow(predicted) if is_free else copied
         return fills
@@ -196,5 +208,5 @@ def _is_vote(column: Column) -> bool:
     return column.kind == "boolean" or all(variable.levels is not None for variable in column.variables)
 
 
-def _varies(table: Table, column: Column) -> bool:
-    return column.used and len(arrow.distinct(table[column.name])[1]) > 1
+def _varies(values: np.ndarray) -> bool:
+    return len(np.unique(values)) > 1

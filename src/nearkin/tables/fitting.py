@@ -49,7 +49,10 @@ def fit(
     codes, splits = _group_codes(groups, splits, len(table))
 
     def lesson(rows: np.ndarray) -> Lesson:
-        return Lesson(target.numbers[rows], len(target.classes), None if codes is None else codes[rows])
+        masses = None if weights is None or not len(rows) else weights[rows] / weights[rows].mean()
+        return Lesson(
+            target.numbers[rows], len(target.classes), None if codes is None else codes[rows], masses
+        )
 
     kept = np.flatnonzero(target.known)
     columns, values, found = _typed(table, target, settings, lesson(kept), before)

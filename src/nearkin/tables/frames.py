@@ -84,7 +84,13 @@ def with_cells(data: Any, table: Table, fills: Fills) -> Any:
     if isinstance(data, Table):
         return with_fills(table, fills)
     if isinstance(data, pa.Table | pa.RecordBatch):
-        return with_fills(table, fills).cells.cast(_widened(data.schema, fills))
+        for name, cells in zip(
+            fills, with_fills(table, fills).select(list(fills)).cells.columns, strict=True
+        ):
+            own = data.schema.field(name)
+            own = own.with_type(cells.type) if own.type == pa.null() else own
+            data = data.set_column(positions[name], own, cells.combine_chunks().cast(own.type))
+        return data
     if hasattr(type(data), "columns") and not hasattr(data, "iloc"):
         frame = narwhals.from_native(data).lazy().collect()
         filled = narwhals.from_arrow(
@@ -104,16 +110,6 @@ def with_cells(data: Any, table: Table, fills: Fills) -> Any:
         else:
             result.isetitem(positions[name], _pandas_with(result.iloc[:, positions[name]], rows, values))
     return result
-
-
-def _widened(schema: pa.Schema, fills: Fills) -> pa.Schema:
-    """A column of no type takes that of its new cells."""
-    typeless = {
-        name: cells.type for name, (_, cells) in fills.items() if schema.field(name).type == pa.null()
-    }
-    return pa.schema(
-        [field.with_type(typeless.get(field.name, field.type)) for field in schema], schema.metadata
-    )
 
 
 def _pandas_with(series: Any, rows: np.ndarray, values: list[Any]) -> Any:

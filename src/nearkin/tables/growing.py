@@ -72,6 +72,7 @@ def _grown(model: TableModel, used: list[Column]) -> tuple[Encoder, bool]:
         if isinstance(new, Category) and len(new.levels) > (known := encoder.variables[position].levels or 0):
             # Among a few categories a new one is news; among many it is as distant as the others.
             size = max(model.typical_gaps[position], min(model.reach, 1e3) if known <= 10 else 0)
+            size *= old not in encoder.weightless
             space, changed = space.grown(position, known, new.levels[known:], size)
             vectors_change |= changed
     columns = [successors.get(column, column) for column in encoder.columns]

@@ -19,7 +19,8 @@ def with_scores(typed: list[Typed], table: Table, lesson: Lesson, settings: Sett
     variables = variables_of([each.column for each in typed])
     sample = shuffle(joined(typed)[0], variables, lesson, np.ones(len(table)), settings.random_state)[0]
     shuffled, back, typed = table.take(sample.positions), sample.positions.argsort(), list(typed)
-    lesson = Lesson(sample.y, sample.n_classes, sample.groups)
+    weights = None if lesson.weights is None else lesson.weights[sample.positions]
+    lesson = Lesson(sample.y, sample.n_classes, sample.groups, weights)
     for at, column in pupils.items():
         taught, scores = column.taught(Cells(shuffled, column.name, settings), lesson)
         typed[at] = Typed(taught, np.hstack([typed[at].values, scores[back]]), typed[at].findings)

@@ -34,6 +34,7 @@ class Lesson(NamedTuple):
     y: np.ndarray  # Quantities, or classes numbered from 0.
     n_classes: int  # 0 for quantities.
     groups: np.ndarray | None
+    weights: np.ndarray | None = None  # Sample weights, of mean 1.
 
 
 class Typed(NamedTuple):

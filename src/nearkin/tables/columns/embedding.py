@@ -102,15 +102,20 @@ class Embedding(Summarised):
             return self, np.empty((len(lesson.y), 0))
         filled, X = self.centred(cells)
         truth, folds = summary.outcomes(lesson)[filled], summary.folds_of(lesson)[filled]
-        truth -= truth.mean(axis=0)
-        gram, moment = _products(X, X), _products(X, truth)
+        weights = summary.weights_of(lesson)[filled]
+        truth -= np.average(truth, 0, weights)
+        weighted = X if lesson.weights is None else X * weights[:, None].astype(X.dtype)
+        gram, moment = _products(weighted, X), _products(weighted, truth)
         penalties = np.array(PENALTIES) * (np.trace(gram) / len(gram) or 1)
         scores = np.zeros((len(penalties), *truth.shape))
         for fold in range(summary.FOLDS):
             own = X[held_out := folds == fold]
-            rest = gram - _products(own, own), moment - _products(own, truth[held_out])
+            rest = (
+                gram - _products(heavy := weighted[held_out], own),
+                moment - _products(heavy, truth[held_out]),
+            )
             scores[:, held_out] = [own @ _ridge(*rest, penalty) for penalty in penalties]
-        evidence = [summary.agreement(each, truth) for each in scores]
+        evidence = [summary.agreement(each, truth, weights) for each in scores]
         if evidence[best := int(np.argmax(evidence))] < summary.LEAST_EVIDENCE:
             return self, np.empty((len(lesson.y), 0))
         column = replace(self, scores=_ridge(gram, moment, penalties[best]))

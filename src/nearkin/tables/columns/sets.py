@@ -76,11 +76,11 @@ class SetColumn(Summarised):
         rows = Rows.stacked(self._each_batch(self.vocabulary.rows, texts, cells))
         known, folds = np.flatnonzero(codes >= 0), summary.folds_of(lesson)
         ridge = _Ridge(rows, len(self.vocabulary.grams), margins=0 < lesson.n_classes <= summary.MOST_SCORES)
-        scores = np.full(truth.shape, np.nan)
+        scores, weights = np.full(truth.shape, np.nan), summary.weights_of(lesson)
 
         def fit(fold: int) -> np.ndarray | None:
             seen, held_out = known[folds[known] != fold], known[folds[known] == fold]
-            slopes = ridge.slopes(codes[seen], truth[seen])
+            slopes = ridge.slopes(codes[seen], truth[seen], weights[seen])
             if fold == summary.FOLDS:
                 return slopes
             scores[held_out] = rows.times(slopes)[codes[held_out]]
@@ -90,7 +90,7 @@ class SetColumn(Summarised):
         if (
             slopes is None
             or not len(known)
-            or summary.agreement(scores[known], truth[known]) < summary.LEAST_EVIDENCE
+            or summary.agreement(scores[known], truth[known], weights[known]) < summary.LEAST_EVIDENCE
         ):
             return self, truth[:, :0]
         column = replace(self, scores=slopes)
@@ -151,17 +151,17 @@ class _Ridge:
         self.rows, self.n_grams, self.margins = rows, n_grams, margins
         self.holders = rows._replace(values=np.ones_like(rows.values)).matrix(n_grams + 1).T
 
-    def slopes(self, texts: np.ndarray, truth: np.ndarray) -> np.ndarray:
-        """Grams x outcomes, from the text and the outcomes of each case."""
+    def slopes(self, texts: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Grams x outcomes, from the text, the outcomes and the weight of each case."""
         (starts, slots, values), width = self.rows, truth.shape[1]
-        counts, kept = np.bincount(texts, minlength=len(starts) - 1), min(self.n_grams, MOST_SLOPES // width)
+        counts, kept = np.bincount(texts, weights, len(starts) - 1), min(self.n_grams, MOST_SLOPES // width)
         if len(texts) == 0 or not np.ptp(truth, axis=0).any():
             return np.zeros((kept, width), np.float32)
-        sums = np.column_stack([np.bincount(texts, each, len(counts)) for each in truth.T])
-        usual = sums.sum(axis=0) / len(texts)
+        sums = np.column_stack([np.bincount(texts, each * weights, len(counts)) for each in truth.T])
+        usual = sums.sum(axis=0) / counts.sum()
         # Grams whose texts lean one way are stretched, so that the penalty falls on the others.
-        leanings = sums / np.maximum(counts, 1)[:, None] - usual * (counts > 0)[:, None]
-        totals = self.holders @ np.column_stack([leanings, counts > 0]).astype(np.float32)
+        leanings = sums / np.maximum(counts, 1)[:, None] - usual * (heard := np.minimum(counts, 1))[:, None]
+        totals = self.holders @ np.column_stack([leanings, heard]).astype(np.float32)
         stretch = np.linalg.norm(totals[:, :-1], axis=1) / (totals[:, -1] + PRIOR)
         stretch = stretch / np.sqrt(truth.var(axis=0).sum()) + LEAST_RELEVANCE
         stretch[kept:] = 0

@@ -70,13 +70,18 @@ def folds_of(lesson: Lesson) -> np.ndarray:
     return (np.arange(len(lesson.y)) if lesson.groups is None else lesson.groups) % FOLDS
 
 
+def weights_of(lesson: Lesson) -> np.ndarray:
+    return np.ones(len(lesson.y)) if lesson.weights is None else lesson.weights
+
+
 def each_fit[Result](fit: Callable[[int], Result], n_jobs: int | None) -> list[Result]:
     """Fit without each fold in turn. No row has the last number, so that fit is on them all."""
     return map_chunks(lambda fold, _: fit(fold), FOLDS + 1, 1, thread_count(n_jobs))
 
 
-def agreement(scores: np.ndarray, truth: np.ndarray) -> float:
+def agreement(scores: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> float:
     """Their correlation, in standard errors. It is near 0 for cells that say nothing of the target."""
-    scores, truth = scores - scores.mean(axis=0), truth - truth.mean(axis=0)
+    scores, truth = (each - np.average(each, 0, weights) for each in (scores, truth))
+    scores *= weights[:, None]
     error = np.sqrt(np.sum(np.square(scores).sum(axis=0) * np.square(truth).mean(axis=0)))
     return float(np.sum(scores * truth) / (error or 1))

@@ -1,6 +1,7 @@
 """The training rows in an order and in folds that depend on their contents alone, not on names or places."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -80,8 +81,13 @@ def hashes_of(values: np.ndarray, variables: Sequence[Variable], seed: int = 0) 
     order = np.argsort([scramble(unordered + column).sum() for column in ranks], kind="stable")
     hashes, twins = np.full(len(values), seed % 2**64, np.uint64), float(len(values))
     for position in order:
-        twins *= np.sum(np.square(np.bincount(ranks[position]) / len(values)))
         hashes = scramble(hashes * np.uint64(0x9E3779B97F4A7C15) + ranks[position])
+    # The axes of a text all follow from one cell, so a column's chance of a match counts once.
+    for _, pairs in groupby(zip(variables, ranks, strict=True), lambda pair: pair[0].column):
+        joint, *more = (own for _, own in pairs)
+        for own in more:
+            joint = scramble(joint.astype(np.uint64)) + own
+        twins *= np.sum(np.square(np.bincount(_ranks(joint) if more else joint) / len(values)))
     return Hashes(hashes, order, twins < 8)
 
 
@@ -119,7 +125,7 @@ def shuffle(
     masses: np.ndarray, seed: int, class_weights: np.ndarray | None = None,
 ) -> tuple[Sample, int]:  # fmt: skip
     """The rows as a sample, and how many of them are copies of another."""
-    (y, n_classes, groups), (hashes, column_order, are_copies) = lesson, hashes_of(values, variables, seed)
+    (y, n_classes, groups, _), (hashes, column_order, are_copies) = lesson, hashes_of(values, variables, seed)
     weights = masses = _over_mean(masses)
     if n_classes:
         codes = y.astype(np.int64)
