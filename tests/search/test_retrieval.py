@@ -73,11 +73,12 @@ STEPS = st.tuples(
     st.sampled_from(["euclidean", "ip", "cosine"]),
     st.sampled_from([np.asarray, np.asarray, scipy.sparse.csr_array]),
     st.sampled_from([None, lambda id: -7 * id, "row {}".format]),
+    st.sampled_from([None, 0.9]),  # So few rows are searched exactly at any recall.
     st.lists(STEPS, min_size=3, max_size=9),
 )
-def test_any_sequence_of_operations_equals_a_rebuild(metric, form, key_of, steps):
+def test_any_sequence_of_operations_equals_a_rebuild(metric, form, key_of, recall, steps):
     random = np.random.default_rng(len(steps))
-    index, held, added = Index(form(np.empty((0, 3))), metric, keys=key_of and []), {}, 0
+    index, held, added = Index(form(np.empty((0, 3))), metric, keys=key_of and [], recall=recall), {}, 0
     for step, count in [("add", 500), *steps]:
         rows = random.integers(-4, 5, (count, 3)) * random.choice([1, 0.37])
         chosen = [list(held)[i] for i in random.permutation(len(held))[:count]]
