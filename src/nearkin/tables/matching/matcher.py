@@ -155,7 +155,7 @@ class Matcher:
     def may_miss(self) -> bool:
         """Whether a search that is not `exact` reads only a part of some lists."""
         built = self._built
-        return len(built.lists.starts) > 1 and np.unique_counts(built.groups).counts.max() > ALWAYS_EXACT
+        return len(built.lists.starts) > 1 and int(np.unique_counts(built.groups).counts.max()) > ALWAYS_EXACT
 
     def each_batch(self, table: Table | None, k: int, *, exact: bool = False) -> Iterator[Matches]:
         """The matches of successive rows of `table`, or of each stored row among the others."""
