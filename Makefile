@@ -13,7 +13,7 @@ BENCH := .venv/has-bench $(if $(NEARKIN_PEERS_PYTHON),,$(PEERS)/ready)
 demo: .venv/has-core
 	$(BIN)/nearkin evaluate examples/iris.csv --target species
 
-test: .venv/has-test
+test: .venv/clients
 	$(BIN)/pytest -q -n 2
 
 test-arm: $(BIN)/python
@@ -51,6 +51,11 @@ bench-embeddings: $(BENCH)
 		echo "nearkin needs Python 3.15 or later, but .venv has $$($(BIN)/python -V). Delete .venv and try again." >&2; \
 		exit 1; }
 	$(BIN)/python $(INSTALL) --editable ".$(EXTRAS)"
+	touch $@
+
+# sklearn-compat, which imbalanced-learn needs, asks for an older scikit-learn, but works with ours.
+.venv/clients: .venv/has-test
+	$(BIN)/python $(INSTALL) --no-deps "imbalanced-learn>=0.14.2" "sklearn-compat>=0.1.6"
 	touch $@
 
 $(BIN)/python:

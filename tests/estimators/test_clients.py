@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 import scipy.sparse
 import sklearn.neighbors
-from imblearn import over_sampling, under_sampling
 from sklearn import config_context
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.cluster import DBSCAN, AgglomerativeClustering, SpectralClustering
@@ -15,6 +14,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import nearkin
+
+over_sampling = pytest.importorskip("imblearn.over_sampling", reason="`make test` installs it")
+under_sampling = pytest.importorskip("imblearn.under_sampling")
 
 rng = np.random.default_rng(0)
 X, WEIGHTS = rng.normal(size=(120, 3)), rng.random(120) * 3
